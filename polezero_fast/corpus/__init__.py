@@ -1,0 +1,1 @@
+"""Users' files in: audio, annotations and manifests; synthetic speech; alignment."""

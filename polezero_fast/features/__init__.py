@@ -1,0 +1,1 @@
+"""Samples to columns, and the settings that govern them."""

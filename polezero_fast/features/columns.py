@@ -1,0 +1,85 @@
+"""The measured columns: name, type, unit and meaning."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from polezero_fast.features.settings import FITTED_KINDS, Settings
+
+# In the order of kernels.status.Status.
+STATUSES = {
+    "ok": "measured; an empty pole or zero column means that the frame has no further resonance",
+    "unvoiced": "no f0; the other columns are measured from the noise spectrum",
+    "few_poles": "voiced, but fewer than three formants were found",
+    "silent": "no signal, or a constant one",
+    "not_finite": "the frame holds NaN or infinite samples",
+    "clipped": "the waveform is cut flat at its peaks",
+    "tone": "a pure tone, which has no spectral envelope",
+    "no_fit": "the fit or its roots did not converge",
+}
+
+
+class Column(NamedTuple):
+    """One column of a table that we write."""
+
+    name: str
+    type: pa.DataType
+    unit: str
+    meaning: str
+
+
+def resonance_names(prefix: str, count: int) -> list[str]:
+    """``pole1_hz``, ``pole1_bw_hz``, ``pole2_hz`` and so on."""
+    return [f"{prefix}{n}{suffix}" for n in range(1, count + 1) for suffix in ("_hz", "_bw_hz")]
+
+
+def formant_order(settings: Settings) -> int:
+    """Order of the all-pole model behind ``formants``: a pair per kHz and one for the source."""
+    return 2 * round(settings.ceiling_hz / 1000) + 2
+
+
+def measured_columns(settings: Settings) -> list[Column]:
+    """The columns that ``measure`` returns for these settings, in order."""
+    kinds = set(settings.features)
+    columns = [Column("time_s", pa.float64(), "s", "centre of the frame in the recording")]
+    if kinds != {"mfcc"}:
+        columns.append(_value("f0_hz", "Hz", "fundamental frequency"))
+    if "polezero" in kinds:
+        columns += _resonances("pole", settings.poles // 2, "formant")
+        columns += _resonances("zero", settings.zeros // 2, "anti-formant")
+    if "coefficients" in kinds:
+        for name, first, last in (("b", 0, settings.zeros), ("a", 1, settings.poles)):
+            columns += [
+                _value(f"{name}{n}", "", f"coefficient of z^-{n} in {name.upper()}(z)")
+                for n in range(first, last + 1)
+            ]
+    if "cepstrum" in kinds:
+        columns += [
+            _value(f"cep{n}", "", f"weight of cos({n}w) in the fitted model's log magnitude")
+            for n in range(1, settings.cepstra + 1)
+        ]
+    if kinds & FITTED_KINDS:
+        columns.append(_value("fit_rms_db", "dB", "RMS distance from the model to the envelope"))
+    if "mfcc" in kinds:
+        columns += [
+            _value(f"mfcc{n}", "", f"mel-frequency cepstral coefficient {n}")
+            for n in range(1, settings.mfccs + 1)
+        ]
+        columns.append(_value("level_db", "dB", "power below the ceiling, relative to full scale"))
+    if "formants" in kinds:
+        columns += _resonances("formant", formant_order(settings) // 2, "all-pole formant")
+    meanings = "; ".join(f"{name} ({meaning})" for name, meaning in STATUSES.items())
+    return [*columns, Column("status", pa.string(), "", meanings)]
+
+
+def _value(name: str, unit: str, meaning: str) -> Column:
+    return Column(name, pa.float32(), unit, meaning)
+
+
+def _resonances(prefix: str, count: int, noun: str) -> list[Column]:
+    return [
+        _value(name, "Hz", f"{'-3 dB bandwidth' if n % 2 else 'frequency'} of {noun} {n // 2 + 1}")
+        for n, name in enumerate(resonance_names(prefix, count))
+    ]

@@ -1,0 +1,80 @@
+"""The frame grid of a recording, and the excerpts of it that are measured.
+
+Frame ``i`` is centred at ``window_s / 2 + i * hop_s``. The grid belongs to the recording, so a
+frame has the same values whether the whole file, a chunk or one labelled segment is analysed.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from polezero_fast.errors import PolezeroError
+from polezero_fast.features.settings import MAX_SAMPLE_RATE, Settings
+
+# How far the resampling filter reaches to each side, in samples at the analysis rate.
+FILTER_REACH = 32
+# A boundary that falls on a frame's centre must not be decided by rounding error.
+_TIE = 1e-6
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """Consecutive frames of one recording, with the samples that they need.
+
+    Attributes:
+        samples: One channel, float32, covering ``sample_span`` as far as the recording does.
+        sample_rate: In Hz.
+        frames: Frame numbers on the recording's grid.
+        offset: Position of ``samples[0]`` in the recording.
+    """
+
+    samples: np.ndarray
+    sample_rate: int
+    frames: range
+    offset: int = 0
+
+
+def check_sample_rate(settings: Settings, sample_rate: float) -> None:
+    """Refuse a rate that is out of range or does not cover the ceiling."""
+    if not 0 < sample_rate <= MAX_SAMPLE_RATE or sample_rate != int(sample_rate):
+        raise PolezeroError(
+            f"The sample rate is {sample_rate} Hz, and must be a whole number up to "
+            f"{MAX_SAMPLE_RATE}. Check the rate, or resample the audio."
+        )
+    if sample_rate < settings.analysis_rate:
+        raise PolezeroError(
+            f"Audio sampled at {sample_rate} Hz holds nothing above {sample_rate / 2:g} Hz, "
+            f"below the ceiling of {settings.ceiling_hz} Hz. Lower the ceiling."
+        )
+
+
+def frame_count(settings: Settings, sample_count: int, sample_rate: int) -> int:
+    """How many whole frames a recording holds."""
+    spare_s = sample_count / sample_rate - settings.window_s
+    return max(0, math.floor(spare_s / settings.hop_s + _TIE) + 1)
+
+
+def frame_times(settings: Settings, frames: np.ndarray) -> np.ndarray:
+    """Centres of the given frames, in seconds."""
+    return np.round(settings.window_s / 2 + frames * settings.hop_s, 9)
+
+
+def frames_within(settings: Settings, start_s: float, end_s: float, count: int) -> range:
+    """Those of a recording's ``count`` frames whose centre lies in ``[start_s, end_s)``."""
+
+    def first_from(time_s: float) -> int:
+        position = (time_s - settings.window_s / 2) / settings.hop_s - _TIE
+        return math.ceil(min(max(position, 0), count))
+
+    return range(first_from(start_s), first_from(end_s))
+
+
+def sample_span(settings: Settings, sample_rate: int, frames: range) -> tuple[int, int]:
+    """The samples ``[start, stop)`` that these frames depend on. ``stop`` may pass the end."""
+    margin_s = (FILTER_REACH + 4) / settings.analysis_rate
+    start_s = frames.start * settings.hop_s - margin_s
+    stop_s = (frames.stop - 1) * settings.hop_s + settings.window_s + margin_s
+    return max(0, math.floor(start_s * sample_rate)), math.ceil(stop_s * sample_rate)

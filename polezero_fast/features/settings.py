@@ -1,0 +1,140 @@
+"""What to measure and how. Checked once here, and stored with every output."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, replace
+from numbers import Integral, Real
+from typing import Any
+
+from polezero_fast.errors import PolezeroError
+
+KINDS = ("polezero", "coefficients", "cepstrum", "mfcc", "formants")
+FITTED_KINDS = frozenset({"polezero", "coefficients", "cepstrum"})
+WINDOWS = ("hann", "hamming")
+EFFORTS = ("low", "normal", "high")
+ROOT_RULES = ("resonances", "plain")
+
+MAX_ORDER = 40
+MAX_SAMPLE_RATE = 384_000
+
+_CHOICES = {"window": WINDOWS, "effort": EFFORTS, "roots": ROOT_RULES}
+_RANGES: dict[str, tuple[float, float]] = {
+    "window_s": (0.01, 0.1),
+    "hop_s": (0.0005, 1.0),
+    "ceiling_hz": (2000, 12_000),
+    "poles": (2, MAX_ORDER),
+    "zeros": (0, MAX_ORDER),
+    "cepstra": (1, 64),
+    "mfccs": (1, 63),
+    "mel_filters": (2, 64),
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Analysis settings.
+
+    Attributes:
+        features: Kinds of column to measure, from ``KINDS``.
+        window: Window shape, ``"hann"`` or ``"hamming"``.
+        window_s: Frame length in seconds.
+        hop_s: Time between frames in seconds.
+        ceiling_hz: Top of the analysed band. Audio is resampled to twice this.
+        poles: Order of the denominator. Two poles make one formant.
+        zeros: Order of the numerator. Two zeros make one anti-formant.
+        effort: How long the fit is refined: ``"low"``, ``"normal"`` or ``"high"``.
+        roots: ``"resonances"`` reports the roots that belong to the vocal tract;
+            ``"plain"`` reports every complex root, as the papers do.
+        track: Keep each pole and zero in its column from frame to frame.
+        cepstra: Number of ``cepstrum`` columns.
+        mfccs: Number of ``mfcc`` columns.
+        mel_filters: Number of mel filters under the MFCCs.
+
+    Example:
+        >>> Settings.of("paper2", ceiling_hz=5000).window
+        'hamming'
+    """
+
+    features: tuple[str, ...] = ("polezero",)
+    window: str = "hann"
+    window_s: float = 0.04
+    hop_s: float = 0.002
+    ceiling_hz: int = 4000
+    poles: int = 11
+    zeros: int = 11
+    effort: str = "normal"
+    roots: str = "resonances"
+    track: bool = False
+    cepstra: int = 32
+    mfccs: int = 13
+    mel_filters: int = 20
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "features", _kinds(self.features))
+        for name, choices in _CHOICES.items():
+            check_choice(name, getattr(self, name), choices)
+        for name, (low, high) in _RANGES.items():
+            object.__setattr__(self, name, _number(name, getattr(self, name), low, high))
+        if self.mfccs >= self.mel_filters:
+            raise PolezeroError(
+                f"{self.mfccs} MFCCs need more than {self.mel_filters} mel filters. "
+                "Lower mfccs or raise mel_filters."
+            )
+
+    @classmethod
+    def of(cls, preset: str | None = None, **changes: Any) -> Settings:
+        """A preset (or the defaults) with some settings changed. ``None`` changes nothing."""
+        changes = {name: value for name, value in changes.items() if value is not None}
+        for name in changes:
+            check_choice("a setting", name, tuple(cls.__dataclass_fields__))
+        if preset is None:
+            mfcc_alone = _kinds(changes.get("features", "polezero")) == ("mfcc",)
+            preset = "paper2-mfcc" if mfcc_alone else "default"
+        check_choice("preset", preset, tuple(PRESETS))
+        return replace(PRESETS[preset], **changes)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values for JSON. ``Settings(**values)`` is the inverse."""
+        return asdict(self) | {"features": list(self.features)}
+
+    @property
+    def analysis_rate(self) -> int:
+        """The sample rate at which frames are analysed."""
+        return 2 * self.ceiling_hz
+
+    @property
+    def window_samples(self) -> int:
+        """Frame length at the analysis rate."""
+        return round(self.window_s * self.analysis_rate)
+
+
+def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
+    """Refuse a value that is not one of the choices, and list them."""
+    if value not in choices:
+        raise PolezeroError(f"{name} cannot be {value!r}. Choose from: {', '.join(choices)}.")
+
+
+def _kinds(features: str | tuple[str, ...] | list[str]) -> tuple[str, ...]:
+    names = features.split(",") if isinstance(features, str) else features
+    wanted = [name.strip().lower() for name in names] or [""]
+    for name in wanted:
+        check_choice("features", name, KINDS)
+    return tuple(kind for kind in KINDS if kind in wanted)
+
+
+def _number(name: str, value: Any, low: float, high: float) -> float:
+    whole = isinstance(low, Integral)
+    in_range = isinstance(value, Real) and low <= float(value) <= high
+    if not in_range or (whole and value != int(value)):
+        kind = "a whole number" if whole else "a number of seconds"
+        raise PolezeroError(f"{name} cannot be {value!r}. Give {kind} from {low} to {high}.")
+    return int(value) if whole else float(value)
+
+
+PRESETS = {
+    "default": Settings(),
+    "paper1": Settings(roots="plain"),
+    "paper2": Settings(roots="plain", window="hamming", window_s=0.03, hop_s=0.003),
+    "paper1-mfcc": Settings(features=("mfcc",), window="hamming", window_s=0.02, hop_s=0.01),
+    "paper2-mfcc": Settings(features=("mfcc",), window="hamming", window_s=0.03, hop_s=0.003),
+}

@@ -1,0 +1,1 @@
+"""Compiled arithmetic on arrays, a file per step."""

@@ -1,0 +1,1 @@
+"""Our files: table schemas, the Parquet dataset, model files."""
