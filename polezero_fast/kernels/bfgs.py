@@ -1,0 +1,86 @@
+"""BFGS with step halving (paper 1, equations 8 and 9), without divergence between lanes.
+
+Each step evaluates every lane's trial point. A lane that improved moves there and takes the
+BFGS update; one that did not halves its step. H^-1 is kept as the Gauss-Newton matrix that it
+started from and the list of updates since, which is cheaper to apply than to multiply out.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from polezero_fast.kernels.criterion import criterion, gauss_newton
+from polezero_fast.kernels.grid import Grid
+from polezero_fast.kernels.jit import kernel, step
+from polezero_fast.kernels.lanes import Buffer, block, buffer, minimum, splat, where
+from polezero_fast.kernels.linear import dot, factorise, row_start, solve
+
+# The share by which the diagonal of the first H is raised.
+DAMPING = 1e-6
+
+
+@step
+def apply_inverse_hessian(
+    factor: Buffer, updates: Buffer, count: int, x: Buffer, size: int
+) -> None:
+    """Replace x by H^-1 x. An update is the step s, the change of gradient q, and 1 / s.q."""
+    shares = buffer(count)
+    for t in range(count - 1, -1, -1):
+        s = updates + t * (2 * size + 1)
+        q = s + size
+        share = q[size] * dot(s, x, size)
+        shares[t] = share
+        for i in range(size):
+            x[i] -= share * q[i]
+    solve(factor, x, size)
+    for i in range(size):
+        x[i] *= 2  # gauss_newton gives twice the matrix
+    for t in range(count):
+        s = updates + t * (2 * size + 1)
+        q = s + size
+        share = shares[t] - q[size] * dot(q, x, size)
+        for i in range(size):
+            x[i] += share * s[i]
+
+
+@kernel
+def refine(
+    grid: Grid,
+    log_magnitudes: np.ndarray,
+    rounds: int,
+    steps: int,
+    thetas: np.ndarray,
+    costs: np.ndarray,
+) -> None:
+    """Improve ``thetas`` in place by rounds of steps. Each round starts H afresh."""
+    size = grid.zeros + grid.poles + 1
+    factor, updates = buffer(row_start(size)), buffer(steps * (2 * size + 1))
+    gradient, direction = buffer(size), buffer(size)
+    trial, trial_gradient = buffer(size), buffer(size)
+    for n in range(len(thetas)):
+        theta, log_magnitude = block(thetas, n), block(log_magnitudes, n)
+        cost = criterion(grid, log_magnitude, theta, gradient)
+        alpha, damping = splat(1), splat(DAMPING)
+        for _ in range(rounds):
+            gauss_newton(grid, theta, damping, factor)
+            damping = where(factorise(factor, size), damping, 16 * damping)
+            for t in range(steps):
+                for i in range(size):
+                    direction[i] = gradient[i]
+                apply_inverse_hessian(factor, updates, t, direction, size)
+                for i in range(size):
+                    trial[i] = theta[i] - alpha * direction[i]
+                trial_cost = criterion(grid, log_magnitude, trial, trial_gradient)
+                better = trial_cost < cost
+                s = updates + t * (2 * size + 1)
+                q = s + size
+                for i in range(size):
+                    s[i] = where(better, trial[i] - theta[i], 0)
+                    q[i] = where(better, trial_gradient[i] - gradient[i], 0)
+                    theta[i] = where(better, trial[i], theta[i])
+                    gradient[i] = where(better, trial_gradient[i], gradient[i])
+                curvature = dot(s, q, size)
+                q[size] = where(curvature > 1e-12, 1 / curvature, 0)
+                cost = where(better, trial_cost, cost)
+                alpha = where(better, minimum(2 * alpha, 1), 0.5 * alpha)
+        block(costs, n)[0] = cost
