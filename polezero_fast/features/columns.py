@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from polezero_fast.features.settings import FITTED_KINDS, Settings
 
-# In the order of kernels.status.Status.
+# In the order of the codes in kernels.status.
 STATUSES = {
     "ok": "measured; an empty pole or zero column means that the frame has no further resonance",
     "unvoiced": "no f0; the other columns are measured from the noise spectrum",
@@ -49,6 +49,12 @@ def measured_columns(settings: Settings) -> list[Column]:
     if "polezero" in kinds:
         columns += _resonances("pole", settings.poles // 2, "formant")
         columns += _resonances("zero", settings.zeros // 2, "anti-formant")
+        if settings.roots == "resonances":
+            meaning = (
+                "belief that the sound has no zeros; above 0.5 the zero columns are empty and "
+                "the pole columns come from an all-pole model"
+            )
+            columns.append(_value("p_all_pole", "", meaning))
     if "coefficients" in kinds:
         for name, first, last in (("b", 0, settings.zeros), ("a", 1, settings.poles)):
             columns += [

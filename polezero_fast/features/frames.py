@@ -14,10 +14,12 @@ import numpy as np
 from polezero_fast.errors import PolezeroError
 from polezero_fast.features.settings import MAX_SAMPLE_RATE, Settings
 
-# How far the resampling filter reaches to each side, in samples at the analysis rate.
-FILTER_REACH = 32
+# The resampling filter's reach to each side, and some to spare, at the analysis rate.
+_MARGIN_SAMPLES = 48
 # A boundary that falls on a frame's centre must not be decided by rounding error.
 _TIE = 1e-6
+# Long recordings are read, measured and tracked in blocks of this length.
+BLOCK_S = 32
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,26 @@ def frame_count(settings: Settings, sample_count: int, sample_rate: int) -> int:
     return max(0, math.floor(spare_s / settings.hop_s + _TIE) + 1)
 
 
+def too_short(settings: Settings, duration_s: float) -> str:
+    """The message for audio that holds no frame."""
+    return (
+        f"The audio lasts {1000 * duration_s:.1f} ms, shorter than one frame of "
+        f"{1000 * settings.window_s:g} ms. Give a longer stretch."
+    )
+
+
+def block_frames(settings: Settings) -> int:
+    """Frames in a block."""
+    return round(BLOCK_S / settings.hop_s)
+
+
+def blocks(settings: Settings, frames: range) -> list[range]:
+    """The same frames, cut where the recording's blocks meet."""
+    size = block_frames(settings)
+    starts = range(frames.start // size * size, frames.stop, size) if frames else ()
+    return [range(max(start, frames.start), min(start + size, frames.stop)) for start in starts]
+
+
 def frame_times(settings: Settings, frames: np.ndarray) -> np.ndarray:
     """Centres of the given frames, in seconds."""
     return np.round(settings.window_s / 2 + frames * settings.hop_s, 9)
@@ -74,7 +96,7 @@ def frames_within(settings: Settings, start_s: float, end_s: float, count: int) 
 
 def sample_span(settings: Settings, sample_rate: int, frames: range) -> tuple[int, int]:
     """The samples ``[start, stop)`` that these frames depend on. ``stop`` may pass the end."""
-    margin_s = (FILTER_REACH + 4) / settings.analysis_rate
+    margin_s = _MARGIN_SAMPLES / settings.analysis_rate
     start_s = frames.start * settings.hop_s - margin_s
     stop_s = (frames.stop - 1) * settings.hop_s + settings.window_s + margin_s
     return max(0, math.floor(start_s * sample_rate)), math.ceil(stop_s * sample_rate)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -14,7 +14,7 @@ WINDOWS = ("hann", "hamming")
 EFFORTS = ("low", "normal", "high")
 ROOT_RULES = ("resonances", "plain")
 
-MAX_ORDER = 40
+MAX_ORDER = 32
 MAX_SAMPLE_RATE = 384_000
 
 _CHOICES = {"window": WINDOWS, "effort": EFFORTS, "roots": ROOT_RULES}
@@ -24,7 +24,7 @@ _RANGES: dict[str, tuple[float, float]] = {
     "ceiling_hz": (2000, 12_000),
     "poles": (2, MAX_ORDER),
     "zeros": (0, MAX_ORDER),
-    "cepstra": (1, 64),
+    "cepstra": (1, 63),
     "mfccs": (1, 63),
     "mel_filters": (2, 64),
 }
@@ -82,7 +82,7 @@ class Settings:
             )
 
     @classmethod
-    def of(cls, preset: str | None = None, **changes: Any) -> Settings:
+    def of(cls, preset: str | Settings | None = None, **changes: Any) -> Settings:
         """A preset (or the defaults) with some settings changed. ``None`` changes nothing."""
         changes = {name: value for name, value in changes.items() if value is not None}
         for name in changes:
@@ -90,12 +90,19 @@ class Settings:
         if preset is None:
             mfcc_alone = _kinds(changes.get("features", "polezero")) == ("mfcc",)
             preset = "paper2-mfcc" if mfcc_alone else "default"
-        check_choice("preset", preset, tuple(PRESETS))
-        return replace(PRESETS[preset], **changes)
+        if not isinstance(preset, Settings):
+            check_choice("preset", preset, tuple(PRESETS))
+            preset = PRESETS[preset]
+        return replace(preset, **changes) if changes else preset
+
+    def differences(self, wanted: Settings) -> list[str]:
+        """Each setting that is not as wanted, in words."""
+        pairs = zip(self.to_dict().items(), wanted.to_dict().values(), strict=True)
+        return [f"{name} {mine}, not {theirs}" for (name, mine), theirs in pairs if mine != theirs]
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON. ``Settings(**values)`` is the inverse."""
-        return asdict(self) | {"features": list(self.features)}
+        return vars(self) | {"features": list(self.features)}
 
     @property
     def analysis_rate(self) -> int:

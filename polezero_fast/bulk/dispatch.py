@@ -1,0 +1,84 @@
+"""Running tasks on this machine or on a Dask cluster, with a progress bar."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, TypeVar
+
+from polezero_fast.errors import PolezeroError
+
+Result = TypeVar("Result")
+
+# Threads start at once and the kernels release the GIL, but past a few they queue for it.
+_MOST_THREADS = 4
+
+
+def run_all(
+    function: Callable[..., Result],
+    calls: Sequence[tuple[Any, ...]],
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    *,
+    holds_gil: bool = False,
+) -> Iterator[Result]:
+    """The result of each call, as it finishes. With no ``jobs``, every core is used."""
+    if jobs is not None and jobs < 1 and jobs != -1:
+        raise PolezeroError(f"jobs cannot be {jobs}. Give a number of workers from 1.")
+    if scheduler is not None:
+        return _on_dask(function, calls, scheduler)
+    if jobs == 1 or len(calls) < 2:
+        return (function(*call) for call in calls)
+    from joblib import Parallel, cpu_count, delayed
+
+    workers = min(cpu_count() if jobs in (None, -1) else jobs, len(calls))
+    backend = "loky" if holds_gil or workers > _MOST_THREADS else "threading"
+    parallel = Parallel(workers, backend=backend, batch_size=1, return_as="generator_unordered")
+    return parallel(delayed(function)(*call) for call in calls)
+
+
+@contextmanager
+def progress_bar(title: str, total: float, show: bool) -> Iterator[Callable[[float], None]]:
+    """A function that advances a bar on a terminal, or prints each tenth into a log."""
+    if not show or not total:
+        yield lambda amount: None
+    elif sys.stderr.isatty():
+        from rich.console import Console
+        from rich.progress import Progress
+
+        with Progress(console=Console(stderr=True)) as progress:
+            bar = progress.add_task(title, total=total)
+            yield lambda amount: progress.advance(bar, amount)
+    else:
+        done = 0.0
+
+        def advance(amount: float) -> None:
+            nonlocal done
+            before, done = done, done + amount
+            if int(10.001 * done / total) > int(10.001 * before / total):
+                print(f"{title}: {done / total:.0%}", file=sys.stderr)
+
+        yield advance
+
+
+def _on_dask(
+    function: Callable[..., Result], calls: Sequence[tuple[Any, ...]], address: str
+) -> Iterator[Result]:
+    try:
+        from distributed import Client, KilledWorker, as_completed
+    except ImportError as error:
+        raise PolezeroError("--scheduler needs Dask. Install the extra `dask`.") from error
+    try:
+        client = Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise PolezeroError(f"No Dask scheduler answers at {address}. Check the address.") from error
+    with client:
+        # Bound into a partial, so that Dask does not search the arguments for tasks of its own.
+        futures = [client.submit(partial(function, *call), pure=False) for call in calls]
+        try:
+            for _, result in as_completed(futures, with_results=True, loop=client.loop):
+                yield result
+        except KilledWorker as error:
+            raise PolezeroError("Dask's workers keep dying. See their logs, then resume.") from error

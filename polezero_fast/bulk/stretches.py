@@ -1,0 +1,88 @@
+"""Which frames of a piece are analysed, and the segment that each belongs to."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from polezero_fast.bulk.plan import Piece
+from polezero_fast.corpus.segments import Segment, Selection, read_segments
+from polezero_fast.errors import PolezeroError
+from polezero_fast.features.frames import block_frames, blocks, frames_within
+from polezero_fast.features.settings import Settings
+
+Note = Callable[[str, str], None]  # takes the kind of a problem and its reason
+
+
+class Stretch(NamedTuple):
+    """Consecutive frames of one segment."""
+
+    frames: range
+    segment: Segment
+
+
+def stretches_of(piece: Piece, settings: Settings, selection: Selection, note: Note) -> list[Stretch]:
+    """The frames of the selected segments or, with no labels, every frame; in order of time."""
+    if selection.labels:
+        return sorted(_selected(piece, settings, selection, note), key=lambda s: s.frames.start)
+    segments = []
+    if piece.recording.annotation or selection.tier:
+        try:
+            segments = read_segments(piece.recording, selection.tier, piece.info.sample_rate)
+        except PolezeroError as error:
+            if selection.tier:
+                raise
+            note("no_labels", str(error))
+    if len({segment.speaker for segment in segments}) > 1:
+        note("no_labels", "It has a tier for each speaker. Use --labels '*' to analyse them all.")
+        segments = []
+    return list(_covering(piece, settings, segments))
+
+
+def _frames(piece: Piece, settings: Settings, segment: Segment) -> range:
+    frames = frames_within(settings, segment.start_s, segment.end_s, piece.whole.stop)
+    return range(max(frames.start, piece.whole.start), frames.stop)
+
+
+def _selected(
+    piece: Piece, settings: Settings, selection: Selection, note: Note
+) -> Iterator[Stretch]:
+    recording, is_first = piece.recording, piece.frames.start == piece.whole.start
+    segments = [
+        segment
+        for segment in read_segments(recording, selection.tier, piece.info.sample_rate)
+        if selection.matches(segment.label)
+        # Of a file that is cut into utterances, the rest belongs to the others.
+        and (not recording.start_s or segment.end_s > recording.start_s)
+        and (recording.end_s is None or segment.start_s < recording.end_s)
+    ]
+    if is_first and not segments:
+        note("no_match", f"No interval is labelled {' or '.join(selection.labels)}.")
+    duration_s = piece.info.sample_count / piece.info.sample_rate
+    for segment in segments:
+        frames = _frames(piece, settings, segment)
+        if is_first and not frames:
+            outside = segment.start_s >= duration_s
+            note(
+                "empty_segment",
+                f"Segment {segment.number} ({segment.label}, {segment.start_s:g} to "
+                f"{segment.end_s:g} s) "
+                + (f"lies past the end, at {duration_s:g} s." if outside else "holds no frame's centre."),
+            )
+        # A token stays whole, for the tracker's sake, and belongs to the piece where it starts.
+        runs = [frames] if len(frames) <= block_frames(settings) else blocks(settings, frames)
+        yield from (Stretch(run, segment) for run in runs if run and run.start in piece.frames)
+
+
+def _covering(piece: Piece, settings: Settings, segments: list[Segment]) -> Iterator[Stretch]:
+    speaker = segments[0].speaker if segments else piece.recording.speaker
+    unlabelled, done = Segment(None, 0, 0, "", speaker), piece.frames.start
+    first_s, last_s = ((n * settings.hop_s) for n in (piece.frames.start, piece.frames.stop))
+    near = (s for s in segments if s.end_s >= first_s and s.start_s <= last_s + 1)
+    for segment in sorted(near, key=lambda s: s.start_s):
+        frames = frames_within(settings, segment.start_s, segment.end_s, piece.frames.stop)
+        for owner, stop in ((unlabelled, frames.start), (segment, frames.stop)):
+            if stop > done:
+                yield from (Stretch(run, owner) for run in blocks(settings, range(done, stop)))
+                done = stop
+    yield from (Stretch(run, unlabelled) for run in blocks(settings, range(done, piece.frames.stop)))

@@ -1,0 +1,85 @@
+"""`polezero extract`"""
+
+from __future__ import annotations
+
+import shlex
+from collections import Counter
+from typing import Any
+
+import click
+
+from polezero_fast.cli import options
+from polezero_fast.features.settings import EFFORTS, KINDS, PRESETS, ROOT_RULES, WINDOWS
+
+_FAILURES_SHOWN = 10
+_PROBLEM_WORDS = {
+    "no_match": "Recordings with no matching label",
+    "empty_segment": "Segments that gave no frame",
+    "no_labels": "Recordings measured without their labels",
+    "failed": "Failed recordings",
+}
+
+analysis = options.together(
+    click.option("--preset", type=click.Choice(list(PRESETS)), help="A paper's exact set-up."),
+    click.option("--ceiling", "ceiling_hz", type=int, metavar="HZ", help="Top of the band.  [default: 4000]"),
+    click.option("--poles", type=int, metavar="N", help="Order of A(z).  [default: 11]"),
+    click.option("--zeros", type=int, metavar="N", help="Order of B(z).  [default: 11]"),
+    click.option("--window", "window_s", type=float, metavar="S", help="Frame length.  [default: 0.04]"),
+    click.option("--hop", "hop_s", type=float, metavar="S", help="Frame step.  [default: 0.002]"),
+    click.option("--taper", "window", type=click.Choice(WINDOWS), help="[default: hann]"),
+    click.option("--effort", type=click.Choice(EFFORTS), help="Of the fit.  [default: normal]"),
+    click.option(
+        "--roots",
+        type=click.Choice(ROOT_RULES),
+        help="Report the vocal tract's resonances (the default), or every complex root.",
+    ),
+    click.option("--track", is_flag=True, default=None, help="Keep each root in one column over time."),
+)
+
+
+def _shard(context: click.Context, parameter: click.Parameter, text: str) -> tuple[int, int]:
+    index, _, count = text.partition("/")
+    if not (index.isdecimal() and count.isdecimal()):
+        raise click.BadParameter("Write it as I/N, such as 3/10.")
+    return int(index), int(count)
+
+
+@click.command()
+@options.corpus
+@options.output("DIR", "Folder for the Parquet dataset.")
+@options.labels("every frame")
+@options.reading
+@click.option("--features", metavar="A,B", help=f"From {', '.join(KINDS)}.  [default: polezero]")
+@analysis
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+@click.option(
+    "--shard", metavar="I/N", default="1/1", callback=_shard, help="Do share I of N, counted from 1."
+)
+def extract(corpus: tuple[str, ...], output: str, **choices: Any) -> None:
+    """Measure a corpus into a Parquet dataset.
+
+    Run the same command again to finish a stopped run, or to take in changed files.
+    The exit status is 1 if any recording failed; all others are still measured.
+    """
+    from polezero_fast.bulk.corpus_run import extract_corpus
+
+    summary = extract_corpus(corpus, output, progress=True, **choices)
+    measured = summary.recordings - len({problem.recording for problem in summary.failed})
+    click.echo(f"{output}: {summary.frames:,} frames from {measured:,} recordings.")
+    kinds = Counter(problem.kind for problem in summary.problems)
+    counts = {
+        "Frames kept from an earlier run": summary.kept_frames,
+        "Recordings removed, since the corpus no longer has them": summary.removed,
+        **{words: kinds[kind] for kind, words in _PROBLEM_WORDS.items()},
+    }
+    for words, count in counts.items():
+        if count:
+            click.echo(f"{words}: {count:,}")
+    for problem in summary.failed[:_FAILURES_SHOWN]:
+        click.echo(f"  {problem.reason}", err=True)
+    if summary.problems:
+        click.echo(f"To list them: polezero export {shlex.quote(output)} --per problem -o problems.csv")
+    if not summary.whole:
+        click.echo("Other shards have still to finish.")
+    if summary.failed:
+        raise SystemExit(1)

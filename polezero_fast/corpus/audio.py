@@ -1,0 +1,134 @@
+"""Reading one channel of an audio file, forward, a piece at a time."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import soundfile
+
+from polezero_fast.errors import PolezeroError
+
+AUDIO_SUFFIXES = frozenset(
+    ".wav .wave .flac .mp3 .ogg .oga .opus .sph .nist .aif .aiff .aifc .au .snd .caf .w64 .rf64 "
+    ".bwf .voc .paf .sf .avr .svx .wve .sds .pvf .sd2".split()
+)
+MAX_CHANNELS = 64
+# Channels are one signal if they differ by no more than dither, or by this share of the peak.
+_DITHER, _SAME_SHARE = 5e-4, 0.01
+_VALUES_PER_READ = 2**20
+# These decoders need a run-up after a seek, and their length is an estimate.
+_LOSSY = ("MP3", "OGG")
+_CHANNEL_NAMES = {"a": 1, "b": 2, "l": 1, "r": 2, "left": 1, "right": 2}
+
+Fingerprint = tuple[int, int, int]
+
+
+class AudioInfo(NamedTuple):
+    """What a file's header says."""
+
+    sample_rate: int
+    sample_count: int
+    seekable: bool
+
+
+def fingerprint(path: str) -> Fingerprint:
+    """Size and times of a file. The last one changes even when a tool puts the other back."""
+    status = Path(path).stat()
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def parse_channel(text: str | int) -> int:
+    """A channel's number, counted from 1."""
+    name = str(text).strip().lower().removesuffix(".0")
+    number = int(name) if name.isdecimal() else _CHANNEL_NAMES.get(name, 0)
+    if number < 1:
+        raise PolezeroError(
+            f"{text!r} is no channel. Count from 1, or write A, B, left or right. "
+            "(A kind of transmission, such as telephone, belongs under `condition`.)"
+        )
+    return number
+
+
+class _Stream(soundfile.SoundFile):
+    def seekable(self) -> bool:
+        """Otherwise soundfile seeks after every read, which upsets the MP3 decoder."""
+        return False
+
+
+class Reader:
+    """Gives spans of one channel. Each must start no earlier than the one before."""
+
+    def __init__(self, file: _Stream, path: str, channel: int | None) -> None:
+        if file.channels > MAX_CHANNELS:
+            raise PolezeroError(
+                f"{path} has {file.channels} channels, over the limit of {MAX_CHANNELS}. Split it."
+            )
+        if (channel or 1) > file.channels:
+            raise PolezeroError(
+                f"{path} has no channel {channel}, only {file.channels}. Choose another."
+            )
+        self._file, self._path, self._channel = file, path, channel
+        self.info = AudioInfo(file.samplerate, file.frames, soundfile.SoundFile.seekable(file))
+        self._position, self._last = 0, np.empty(0, np.float32)
+
+    def read(self, start: int, stop: int) -> np.ndarray:
+        """Samples ``[start, stop)`` as float32, or as many as there are."""
+        stop = min(stop, self.info.sample_count)
+        run_up = self.info.sample_rate * (self._file.format in _LOSSY)
+        if self.info.seekable and start - run_up > self._position:
+            self._position = self._file.seek(start - run_up)
+        for _ in self._decode_to(start):
+            pass
+        kept = self._last[len(self._last) - max(self._position - start, 0) :]
+        self._last = np.concatenate([kept, *map(self._one_channel, self._decode_to(stop))])
+        return self._last[: max(stop - start, 0)]
+
+    def _decode_to(self, stop: int) -> Iterator[np.ndarray]:
+        while self._position < stop:
+            count = min(stop - self._position, _VALUES_PER_READ // self._file.channels)
+            piece = self._file.read(count, "float32", always_2d=True)
+            self._position += len(piece)
+            yield piece
+            if len(piece) < count:
+                if self._file.format not in _LOSSY or self._lost_s() > 0.5:
+                    raise PolezeroError(
+                        f"{self._path} ends {self._lost_s():.2f} s before its header says. "
+                        "Copy or convert it again."
+                    )
+                self.info = self.info._replace(sample_count=self._position)
+                return
+
+    def _lost_s(self) -> float:
+        return (self.info.sample_count - self._position) / self.info.sample_rate
+
+    def _one_channel(self, piece: np.ndarray) -> np.ndarray:
+        if self._channel is None and piece.shape[1] > 1 and len(piece):
+            difference = np.nanmax(abs(piece - piece[:, :1]), initial=0)
+            if difference > max(_DITHER, _SAME_SHARE * np.nanmax(abs(piece), initial=0)):
+                raise PolezeroError(
+                    f"{self._path} has {piece.shape[1]} channels that differ. "
+                    "Choose one with --channel, or with a channel column in the manifest."
+                )
+        return piece[:, (self._channel or 1) - 1]
+
+
+@contextmanager
+def open_audio(path: str, channel: int | None = None) -> Iterator[Reader]:
+    """A reader of the file. Whatever goes wrong with it becomes one message."""
+    if not Path(path).is_file():
+        raise PolezeroError(f"{path} does not exist, or is no file. Correct the path.")
+    try:
+        with _Stream(path if os.name == "nt" else os.fsencode(path)) as file:
+            yield Reader(file, path, channel)
+    except (soundfile.LibsndfileError, TypeError) as error:
+        if isinstance(error, TypeError) and not path.lower().endswith(".raw"):
+            raise
+        cause = getattr(error, "error_string", "It has no header.")
+        raise PolezeroError(
+            f"{path} cannot be read as audio: {cause} Convert it to WAV or FLAC."
+        ) from error

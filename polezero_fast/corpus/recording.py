@@ -1,0 +1,50 @@
+"""A recording, and the labelled stretches in it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+
+@dataclass(frozen=True, slots=True)
+class Recording:
+    """One channel of an audio file, or a stretch of it.
+
+    Attributes:
+        path: Absolute path of the audio.
+        name: Unique in its corpus. It fills the ``recording`` column.
+        speaker: None where the corpus does not say.
+        channel: Counted from 1. None is enough for one channel, or identical ones.
+        annotation: Absolute path of the annotation, if there is one.
+        start_s, end_s: The stretch to analyse, if not the whole file.
+        columns: The manifest's other columns.
+    """
+
+    path: str
+    name: str = ""
+    speaker: str | None = None
+    channel: int | None = None
+    annotation: str | None = None
+    start_s: float = 0.0
+    end_s: float | None = None
+    columns: dict[str, str] = field(default_factory=dict)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values for JSON. ``Recording(**values)`` is the inverse."""
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+
+class Interval(NamedTuple):
+    """A labelled stretch of time."""
+
+    start_s: float
+    end_s: float
+    label: str
+
+
+class Tier(NamedTuple):
+    """A named row of intervals. ``recording`` is set where one file annotates many."""
+
+    name: str
+    intervals: list[Interval]
+    recording: str | None = None

@@ -1,0 +1,191 @@
+"""From what a user calls a corpus to a sorted list of uniquely named recordings."""
+
+from __future__ import annotations
+
+import os
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from polezero_fast.corpus.annotations import ANNOTATION_SUFFIXES
+from polezero_fast.corpus.audio import AUDIO_SUFFIXES, parse_channel
+from polezero_fast.corpus.kaldi import read_kaldi
+from polezero_fast.corpus.manifest import read_manifest
+from polezero_fast.corpus.recording import Recording
+from polezero_fast.errors import PolezeroError
+
+Source = str | os.PathLike[str] | Recording
+Corpus = Source | Iterable[Source]
+
+_MANIFEST_SUFFIXES = (".csv", ".tsv", ".txt")
+# Found and reported as unreadable, so that a folder of them is not passed over in silence.
+_OTHER_AUDIO = (".m4a", ".aac", ".wma", ".amr", ".webm", ".wv1", ".wv2", ".shn")
+
+
+def listed(corpus: Corpus) -> list[Source]:
+    """One source or several, as a list."""
+    return [corpus] if isinstance(corpus, str | os.PathLike | Recording) else list(corpus)
+
+
+def load_corpus(
+    corpus: Corpus,
+    *,
+    channel: int | str | None = None,
+    speaker_folder: int | None = None,
+    annotations: str | os.PathLike[str] | None = None,
+) -> list[Recording]:
+    """The recordings of audio files, folders, manifests and Kaldi data folders.
+
+    Args:
+        corpus: One such path, or several.
+        channel: For recordings whose manifest names none.
+        speaker_folder: Take the speaker from a folder's name; 1 is the folder that holds the file.
+        annotations: A folder of annotations, or one CTM or CSV file for the whole corpus.
+    """
+    sources = listed(corpus)
+    found = [recording for source in sources for recording in _expand(source)]
+    if not found:
+        raise PolezeroError(f"There is no audio in {', '.join(map(str, sources))}. Check the path.")
+    number = None if channel is None else parse_channel(channel)
+    found = _named([replace(r, channel=r.channel or number) for r in found] if number else found)
+    folders = _Folders()
+    elsewhere = None if annotations is None else _existing(annotations)
+    return [
+        replace(
+            recording,
+            path=folders.spelling(recording.path),
+            speaker=recording.speaker or _folder_name(recording.path, speaker_folder),
+            annotation=recording.annotation or folders.annotation(recording, elsewhere),
+        )
+        for recording in found
+    ]
+
+
+def _existing(source: str | os.PathLike[str]) -> Path:
+    path = Path(os.path.abspath(source))  # noqa: PTH100 (resolve() would follow links away from annotations)
+    if not path.exists():
+        raise PolezeroError(f"{source} does not exist. Check the path.")
+    return path
+
+
+def _expand(source: Source) -> Iterable[Recording]:
+    if isinstance(source, Recording):
+        return [source]
+    path = _existing(source)
+    if (path / "wav.scp").is_file() or path.name == "wav.scp":
+        return read_kaldi(path if path.is_dir() else path.parent)
+    if path.is_dir():
+        return map(Recording, _walk(path))
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise PolezeroError(f"{source} is a workbook. Save its sheet as CSV.")
+    if path.suffix.lower() in _MANIFEST_SUFFIXES:
+        return read_manifest(path)
+    return [Recording(str(path))]
+
+
+def _walk(top: Path) -> Iterator[str]:
+    def refuse(error: OSError) -> None:
+        raise error
+
+    seen, suffixes = set(), (*AUDIO_SUFFIXES, *_OTHER_AUDIO)
+    for folder, subfolders, names in os.walk(top, onerror=refuse, followlinks=True):
+        real = os.path.realpath(folder)
+        subfolders[:] = sorted(n for n in subfolders if n[0] != "." and real not in seen)
+        if real not in seen:
+            audio = (n for n in names if n[0] != "." and n.lower().endswith(suffixes))
+            yield from (folder + os.sep + name for name in audio)
+        seen.add(real)
+
+
+def _folder_name(path: str, level: int | None) -> str | None:
+    if level is None:
+        return None
+    if not 1 <= level < len(parts := Path(path).parts) - 1:
+        raise PolezeroError(f"{path} has no folder {level} levels up to name its speaker.")
+    return _composed(parts[-1 - level])
+
+
+def _composed(name: str) -> str:
+    return unicodedata.normalize("NFC", name)
+
+
+def _split(path: str) -> tuple[str, str, str]:
+    """Folder, stem and suffix, ten times faster than pathlib."""
+    folder, name = os.path.split(path)
+    return folder, *os.path.splitext(name)  # noqa: PTH122
+
+
+def _named(recordings: list[Recording]) -> list[Recording]:
+    """Name each by its stem, with as much more as it takes to tell namesakes apart."""
+    distinct: dict[tuple[object, ...], Recording] = {}
+    for recording in recordings:
+        key = recording.path, recording.channel, recording.start_s, recording.end_s
+        earlier = distinct.setdefault((*key, recording.name), recording)
+        if earlier != recording:
+            raise PolezeroError(f"{recording.path} is listed twice, with different details. Keep one.")
+    namesakes = defaultdict(list)
+    for recording in distinct.values():
+        namesakes[recording.name or _composed(_split(recording.path)[1])].append(recording)
+    named: dict[str, Recording] = {}
+    for stem, group in namesakes.items():
+        for recording, name in zip(group, _told_apart(stem, group), strict=True):
+            if name in named:
+                raise PolezeroError(
+                    f"{named[name].path} and {recording.path} are both named {name!r}. "
+                    "Give them different names in a manifest's recording column."
+                )
+            named[name] = replace(recording, name=name)
+    return [named[name] for name in sorted(named)]
+
+
+def _told_apart(stem: str, group: list[Recording]) -> list[str]:
+    if len(group) == 1:
+        return [stem]
+    parts = [_split(recording.path) for recording in group]
+    common = os.path.commonpath([folder for folder, _, _ in parts])
+    names = [_composed(Path(folder, stem).relative_to(common).as_posix()) for folder, _, _ in parts]
+    for details in (
+        [suffix for _, _, suffix in parts],
+        [f"#{recording.channel or 1}" for recording in group],
+        [f"@{recording.start_s}-{recording.end_s or ''}" for recording in group],
+    ):
+        variants = defaultdict(set)
+        for name, detail in zip(names, details, strict=True):
+            variants[name].add(detail)
+        names = [n + d * (len(variants[n]) > 1) for n, d in zip(names, details, strict=True)]
+    return [recording.name or name for recording, name in zip(group, names, strict=True)]
+
+
+class _Folders:
+    """Finds files whatever the case of their suffix or the form of their accents."""
+
+    def __init__(self) -> None:
+        self._listings: dict[str, dict[str, str]] = {}
+
+    def find(self, folder: str, stem: str, suffixes: Iterable[str]) -> str | None:
+        if folder not in self._listings:
+            names = sorted(os.listdir(folder)) if os.path.isdir(folder) else []  # noqa: PTH112, PTH208
+            self._listings[folder] = {_composed(_split(n)[1]) + _split(n)[2].lower(): n for n in names}
+        names_found = (self._listings[folder].get(_composed(stem) + s) for s in suffixes)
+        return next((folder + os.sep + name for name in names_found if name), None)
+
+    def spelling(self, path: str) -> str:
+        if os.path.exists(path):  # noqa: PTH110
+            return path
+        folder, stem, suffix = _split(path)
+        if not Path(folder).exists():
+            folder = unicodedata.normalize("NFD", folder)
+        return self.find(folder, stem, [suffix.lower()]) or path
+
+    def annotation(self, recording: Recording, elsewhere: Path | None) -> str | None:
+        if elsewhere is not None and elsewhere.is_file():
+            return str(elsewhere)
+        folder, stem, _ = _split(self.spelling(recording.path))
+        places = [(folder, stem)]
+        if elsewhere is not None:
+            # Under the recording's name, as `align -o` writes; or in a folder for each speaker.
+            named, mirrored = os.path.split(elsewhere / recording.name), elsewhere / Path(folder).name
+            places = [named, (str(mirrored), stem)]
+        return next(filter(None, (self.find(*place, ANNOTATION_SUFFIXES) for place in places)), None)

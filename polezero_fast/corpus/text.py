@@ -1,0 +1,96 @@
+"""Users' text files: bytes to text, and spreadsheets to rows."""
+
+from __future__ import annotations
+
+import csv
+import io
+import math
+import unicodedata
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from charset_normalizer import from_bytes
+
+from polezero_fast.errors import PolezeroError
+
+MAX_TEXT_MB = 128
+MAX_TABLE_MB = 1024
+_TITLE_ROWS = 30
+
+
+def read_text(path: str | Path, limit_mb: int = MAX_TEXT_MB) -> str:
+    """The text of a UTF-8, UTF-16 or Windows-1252 file, with accents composed."""
+    if Path(path).stat().st_size > limit_mb * 2**20:
+        raise PolezeroError(f"{path} is over the limit of {limit_mb} MB. Split it.")
+    # IPA looks like noise to the library's statistics, so they are turned down to nothing.
+    best = from_bytes(
+        Path(path).read_bytes(),
+        cp_isolation=["utf_8", "utf_16", "cp1252"],
+        preemptive_behaviour=False,
+        threshold=math.inf,
+        steps=1,
+        chunk_size=1,
+    ).best()
+    if best is None or "\0" in str(best):
+        raise PolezeroError(f"{path} is not UTF-8, UTF-16 or Latin-1 text. Save it as UTF-8.")
+    return unicodedata.normalize("NFC", str(best))
+
+
+def read_rows(path: str | Path, known: dict[str, str], needed: set[str]) -> Iterator[tuple[int, dict[str, str]]]:
+    """The line number and cells of each row of a table, by column name.
+
+    The header is the first row that names all ``needed`` columns, under whichever separator does
+    so. ``known`` maps each accepted spelling of a name, in lower case, to the name itself.
+    """
+    stream = io.StringIO(read_text(path, MAX_TABLE_MB), newline="")
+    try:
+        reader, names = _header(stream, known, needed, path)
+        for row in reader:
+            cells = [cell.strip() for cell in row]
+            if any(cells[len(names) :]):
+                raise PolezeroError(
+                    f"{path}, line {reader.line_num}: more cells than the header has names. "
+                    "Put quotes around a cell that holds the separator."
+                )
+            if any("\n" in cell and len(cell.split(reader.dialect.delimiter)) > len(names) for cell in cells):
+                raise csv.Error(f"a quote before line {reader.line_num} swallows other rows")
+            if any(cells) and _names(row, known) != names:
+                cells += [""] * (len(names) - len(cells))
+                yield reader.line_num, {n: c for n, c in zip(names, cells, strict=False) if n}
+    except csv.Error as error:
+        raise PolezeroError(f"{path} is not valid CSV: {error}. Check its quotes.") from error
+
+
+def seconds(text: str, place: str) -> float:
+    """A time, with a decimal point or comma."""
+    try:
+        value = float(text.replace(",", "."))
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value):
+        raise PolezeroError(f"{place}: {text[:40]!r} is not a time. Write it as a plain number.")
+    return value
+
+
+def _names(row: list[str], known: dict[str, str]) -> list[str]:
+    return [known.get(cell.strip().lower().replace(" ", "_"), cell.strip()) for cell in row]
+
+
+def _header(
+    stream: io.StringIO, known: dict[str, str], needed: set[str], path: str | Path
+) -> tuple[Any, list[str]]:
+    for separator in ",;\t|":
+        stream.seek(0)
+        reader = csv.reader(stream, delimiter=separator, skipinitialspace=True)
+        for row in islice(reader, _TITLE_ROWS):
+            names = _names(row, known)
+            if needed <= set(names):
+                folded = [name.lower() for name in names if name]
+                if repeated := {name for name in folded if folded.count(name) > 1}:
+                    raise PolezeroError(f"{path} has two columns for {min(repeated)}. Keep one.")
+                return reader, names
+    raise PolezeroError(
+        f"{path} has no header row that names {', '.join(sorted(needed))}. Add one."
+    )

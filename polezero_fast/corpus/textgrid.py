@@ -1,0 +1,103 @@
+"""Praat TextGrids. The long and short forms are the same stream of numbers and strings."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from polezero_fast.corpus.recording import Interval, Tier
+from polezero_fast.corpus.text import read_text
+from polezero_fast.errors import PolezeroError
+
+# Skips names, "[3]" and "! comments", then takes a string, or else a word that starts as a number.
+_VALUE = re.compile(
+    r"""(?:[^"\d.+\-\[!]++|\[[^\]"\n]*+\]?|![^\n]*+)*+("(?:[^"]++|"")*+"|[^\s"!]++|"|\Z)"""
+)
+
+
+def read_textgrid(path: str) -> list[Tier]:
+    """The interval tiers. Point tiers are passed over."""
+    with Path(path).open("rb") as file:
+        if file.read(12) == b"ooBinaryFile":
+            raise PolezeroError(f"{path} is a binary TextGrid. In Praat, save it as a text file.")
+    values = (match[1] for match in _VALUE.finditer(read_text(path)))
+    try:
+        if not _string(values).startswith("ooTextFile") or _string(values) != "TextGrid":
+            raise ValueError("its first two lines do not say that it is one")
+        _number(values), _number(values)
+        tiers = [_tier(values) for _ in range(_count(values))]
+        if next(values, ""):
+            raise ValueError("it holds more than its sizes say")
+    except ValueError as error:
+        raise PolezeroError(
+            f"{path} is not a sound TextGrid: {error}. Open it in Praat and save it again."
+        ) from error
+    return [tier for tier in tiers if tier is not None]
+
+
+def textgrid_text(tiers: Sequence[Tier], duration_s: float) -> str:
+    """The long form, with the gaps between intervals filled by empty ones."""
+    extent = ["xmin = 0", f"xmax = {duration_s}"]
+    lines = ['File type = "ooTextFile"', 'Object class = "TextGrid"', "", *extent]
+    lines += ["tiers? <exists>", f"size = {len(tiers)}", "item []:"]
+    for n, tier in enumerate(tiers, 1):
+        filled, time = [], 0.0
+        for start, end, label in [*tier.intervals, Interval(duration_s, duration_s, "")]:
+            start, end = min(max(start, time), duration_s), min(max(end, time), duration_s)
+            filled += [i for i in ((time, start, ""), (start, end, label)) if i[1] > i[0]]
+            time = end
+        head = ['class = "IntervalTier"', f"name = {_quoted(tier.name)}", *extent]
+        lines.append(f"    item [{n}]:")
+        lines += [f"        {line}" for line in (*head, f"intervals: size = {len(filled)}")]
+        for m, (start, end, label) in enumerate(filled, 1):
+            fields = f"xmin = {start}", f"xmax = {end}", f"text = {_quoted(label)}"
+            lines += [f"        intervals [{m}]:", *(f"            {field}" for field in fields)]
+    return "\n".join(lines) + "\n"
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'
+
+
+def _tier(values: Iterator[str]) -> Tier | None:
+    kind, name = _string(values), _string(values)
+    _number(values), _number(values)
+    items = range(_count(values))
+    if kind == "IntervalTier":
+        return Tier(name, [Interval(_number(values), _number(values), _string(values)) for _ in items])
+    if kind != "TextTier":
+        raise ValueError(f"{kind[:40]!r} is no kind of tier")
+    for _ in items:
+        _number(values), _string(values)
+    return None
+
+
+def _unexpected(value: str, wanted: str) -> ValueError:
+    return ValueError(f"{value[:40]} stands where {wanted} should" if value else "it ends early")
+
+
+def _string(values: Iterator[str]) -> str:
+    value = next(values, "")
+    if len(value) < 2 or value[0] != '"':
+        raise _unexpected(value, "a quoted text")
+    return value[1:-1].replace('""', '"').replace("\r\n", "\n").strip()
+
+
+def _number(values: Iterator[str]) -> float:
+    value = next(values, "")
+    try:
+        number = float(value.replace(",", "."))
+    except ValueError:
+        number = math.nan
+    if not math.isfinite(number):
+        raise _unexpected(value, "a number")
+    return number
+
+
+def _count(values: Iterator[str]) -> int:
+    number = _number(values)
+    if number < 0 or not number.is_integer():
+        raise _unexpected(str(number), "a size")
+    return int(number)

@@ -1,0 +1,34 @@
+"""Arrow arrays over existing memory.
+
+``pyarrow.array`` imports pandas wherever it is installed, which takes longer than measuring a
+short recording.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+
+def as_arrow(values: np.ndarray, present: np.ndarray | None = None) -> pa.Array:
+    """Contiguous numbers, with a bit for each that says whether it is there."""
+    buffers = [None if present is None else pa.py_buffer(present), pa.py_buffer(values)]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+def text_array(texts: Sequence[str | None]) -> pa.Array:
+    """Strings, with nulls for None."""
+    encoded = [(text or "").encode(errors="backslashreplace") for text in texts]
+    present = np.packbits(np.array([text is not None for text in texts], bool), bitorder="little")
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    buffers = [pa.py_buffer(part) for part in (present, offsets, b"".join(encoded))]
+    return pa.Array.from_buffers(pa.string(), len(texts), buffers)
+
+
+def number_array(numbers: Sequence[float | None], kind: pa.DataType, repeats: np.ndarray) -> pa.Array:
+    """Each number so many times over, with nulls for None."""
+    values = np.array([number or 0 for number in numbers], str(kind))
+    present = np.array([number is not None for number in numbers], bool).repeat(repeats)
+    return as_arrow(values.repeat(repeats), np.packbits(present, bitorder="little"))

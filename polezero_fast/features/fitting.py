@@ -1,0 +1,143 @@
+"""Fitting B(z) / A(z) to log magnitudes, and finding its roots."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from polezero_fast.errors import PolezeroError
+from polezero_fast.features.settings import Settings
+from polezero_fast.kernels import lanes
+from polezero_fast.kernels.bfgs import refine
+from polezero_fast.kernels.grid import make_grid
+from polezero_fast.kernels.roots import resonances
+from polezero_fast.kernels.start import start
+
+DB_PER_NEPER = 20 / np.log(10)
+MAX_POINTS = 4096
+# Frames that go through the kernels together. Their arrays then stay in the second-level cache.
+BATCH = 1024
+
+
+class Effort(NamedTuple):
+    """Passes of the start, rounds of BFGS, and steps in a round."""
+
+    passes: int
+    rounds: int
+    steps: int
+
+
+EFFORT = {"low": Effort(4, 1, 3), "normal": Effort(7, 2, 4), "high": Effort(20, 5, 16)}
+
+
+class Models(NamedTuple):
+    """Minimum-phase fits, in blocks of lanes. Roots are as ``kernels.roots`` lists them."""
+
+    thetas: np.ndarray
+    errors_db: np.ndarray
+    b: np.ndarray
+    a: np.ndarray
+    zeros: np.ndarray
+    poles: np.ndarray
+    failed: np.ndarray
+
+    def coefficients(self, log_gains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """b and a, with this gain in b and a_0 = 1."""
+        # A pole can converge onto the unit circle, and rounding could leave it just outside.
+        inward = np.float32(1 - 2e-5) ** np.arange(self.a.shape[1], dtype=np.float32)[:, None]
+        return self.b * np.exp(log_gains) / self.a[:, :1], self.a / self.a[:, :1] * inward
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Fitted models, one row per frame. A frame that could not be fitted is all NaN.
+
+    Attributes:
+        b: Numerators, shape ``(frames, zeros + 1)``, with the gain.
+        a: Denominators, shape ``(frames, poles + 1)``, with ``a[:, 0] == 1``.
+        rms_db: RMS distance from each model to its input, in dB.
+    """
+
+    b: np.ndarray
+    a: np.ndarray
+    rms_db: np.ndarray
+
+
+def fit_spectra(
+    log_magnitude: ArrayLike, zeros: int = 11, poles: int = 11, *, effort: str = "normal"
+) -> Fit:
+    """Fit a stable, minimum-phase pole-zero model to each spectrum, by least squared log error.
+
+    Args:
+        log_magnitude: Shape ``(frames, K)``: natural logs, at ``w_k = pi * (k + 0.5) / K``.
+        zeros: Order of the numerator.
+        poles: Order of the denominator.
+        effort: ``"low"``, ``"normal"`` or ``"high"``.
+
+    Example:
+        >>> w = np.pi * (np.arange(64) + 0.5) / 64
+        >>> one_pair = -np.log(abs(1 - np.exp(-1j * w) + 0.8 * np.exp(-2j * w)))
+        >>> fit_spectra([one_pair], zeros=0, poles=2).a.round(3)
+        array([[ 1. , -1. ,  0.8]])
+    """
+    settings = Settings(zeros=zeros, poles=poles, effort=effort)
+    spectra = _checked(log_magnitude, settings.zeros + settings.poles + 1)
+    frames = len(spectra)
+    b, a = np.empty((frames, settings.zeros + 1)), np.empty((frames, settings.poles + 1))
+    rms_db = np.empty(frames)
+    for first in range(0, frames, BATCH):
+        rows = slice(first, first + BATCH)
+        count, means = len(spectra[rows]), spectra[rows].mean(axis=1, keepdims=True, dtype=float)
+        models = fit_blocks(lanes.pack((spectra[rows] - means).astype(np.float32)), settings)
+        sound = np.where(models.failed, np.nan, 1)
+        batch_b, batch_a = models.coefficients(np.zeros(1))
+        b[rows] = lanes.unpack(batch_b * sound, count) * np.exp(means)
+        a[rows] = lanes.unpack(batch_a * sound, count)
+        rms_db[rows] = lanes.unpack(models.errors_db * sound, count)[:, 0]
+    return Fit(b, a, rms_db)
+
+
+def fit_blocks(log_magnitudes: np.ndarray, settings: Settings) -> Models:
+    """Fit log magnitudes of zero mean."""
+    blocks, points, _ = log_magnitudes.shape
+    grid, effort = make_grid(points, settings.zeros, settings.poles), EFFORT[settings.effort]
+    thetas, costs = lanes.empty(blocks, grid.zeros + grid.poles + 1), lanes.empty(blocks, 1)
+    start(grid, log_magnitudes, effort.passes, thetas)
+    refine(grid, log_magnitudes, effort.rounds, effort.steps, thetas, costs)
+    b, a = thetas[:, : grid.zeros + 1].copy(), thetas[:, grid.zeros :].copy()
+    a[:, 0] = 1
+    failed = (~np.isfinite(costs)).astype(np.float32)
+    zeros, poles = (roots_of(side, settings, failed) for side in (b, a))
+    errors_db = np.sqrt(costs * np.float32(DB_PER_NEPER**2 / points))
+    return Models(thetas, errors_db, b, a, zeros, poles, failed)
+
+
+def roots_of(polynomials: np.ndarray, settings: Settings, failed: np.ndarray) -> np.ndarray:
+    """Frequencies, then bandwidths, of the complex roots. Marks ``failed`` where none settle."""
+    roots = lanes.empty(len(polynomials), (polynomials.shape[1] - 1) // 2 * 2)
+    resonances(polynomials, float(settings.analysis_rate), roots, failed)
+    return roots
+
+
+def _checked(log_magnitude: ArrayLike, parameters: int) -> np.ndarray:
+    spectra = np.atleast_2d(log_magnitude)
+    if spectra.ndim != 2 or spectra.dtype.kind not in "fiu":
+        raise PolezeroError(
+            f"log_magnitude is {spectra.dtype} of shape {spectra.shape}. "
+            "Give real numbers of shape (frames, K)."
+        )
+    if not parameters <= spectra.shape[1] <= MAX_POINTS:
+        raise PolezeroError(
+            f"log_magnitude has {spectra.shape[1]} frequencies. These orders need from "
+            f"{parameters} to {MAX_POINTS}: change the grid or the orders."
+        )
+    unusable = ~np.isfinite(spectra).all(axis=1)
+    if unusable.any():
+        raise PolezeroError(
+            f"Frame {unusable.argmax()} of log_magnitude holds NaN or infinity. "
+            "Put a floor under the magnitude before taking its log."
+        )
+    return spectra

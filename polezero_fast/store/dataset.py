@@ -1,0 +1,152 @@
+"""Reading the Parquet dataset that ``extract`` writes.
+
+A finished dataset is a folder of Parquet files and nothing else, because Polars refuses any
+other. Each file's footer holds the settings, its recordings and their problems.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from polezero_fast.corpus.recording import Recording
+from polezero_fast.corpus.segments import Selection
+from polezero_fast.errors import PolezeroError
+from polezero_fast.features.settings import Settings
+from polezero_fast.store.files import METADATA_KEY, FilePath, check_stamp, stamp
+
+PART_NAME = re.compile(r"part-\d+-of-(?P<count>\d+)-(?P<key>[0-9a-f]+)\.parquet")
+# Exists while a run is unfinished, and holds its parts under a suffix that no reader takes up.
+STAGING = "_unfinished"
+
+
+class Problem(NamedTuple):
+    """Something that gave no rows, and why. ``store.schemas.PROBLEMS`` describes the fields."""
+
+    recording: str
+    path: str
+    kind: str
+    reason: str
+
+
+class Measured(NamedTuple):
+    """A recording as it was when it was measured."""
+
+    recording: Recording
+    fingerprints: list[list[int]]  # of the audio, then of the annotation if there is one
+    sample_rate: int
+    band_hz: list[float] | None  # where its speech lies
+
+
+@dataclass
+class Footer:
+    """What a part says of itself."""
+
+    settings: Settings
+    selection: Selection
+    sources: str  # a hash of the corpus's paths
+    rows: int = 0
+    recordings: list[Measured] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+
+    def to_json(self) -> str:
+        """The inverse of ``read``."""
+        return json.dumps(
+            stamp("dataset")
+            | {
+                "settings": self.settings.to_dict(),
+                "labels": self.selection.labels,
+                "tier": self.selection.tier,
+                "sources": self.sources,
+                "recordings": [m._asdict() | {"recording": m.recording.to_dict()} for m in self.recordings],
+                "problems": [problem._asdict() for problem in self.problems],
+            }
+        )
+
+    @classmethod
+    def read(cls, path: Path) -> Footer:
+        """From a part file."""
+        try:
+            metadata = pq.read_metadata(path)
+            stored: dict[str, Any] = json.loads((metadata.metadata or {})[METADATA_KEY])
+        except (ValueError, OSError, KeyError) as error:
+            raise damaged(path) from error
+        check_stamp(stored, "dataset", path)
+        return cls(
+            Settings(**stored["settings"]),
+            Selection(tuple(stored["labels"]), stored["tier"]),
+            stored["sources"],
+            metadata.num_rows,
+            [Measured(**m | {"recording": Recording(**m["recording"])}) for m in stored["recordings"]],
+            [Problem(**problem) for problem in stored["problems"]],
+        )
+
+
+def damaged(path: Path) -> PolezeroError:
+    """The message for a part that cannot be read."""
+    return PolezeroError(f"{path} is damaged. Delete it and run `polezero extract` again.")
+
+
+def is_dataset(source: object) -> bool:
+    """Whether this is a folder that ``extract`` wrote, or began to."""
+    if not isinstance(source, str | Path) or not (folder := Path(source)).is_dir():
+        return False
+    return (folder / STAGING).exists() or any(folder.glob("part-*-of-*.parquet"))
+
+
+class Dataset:
+    """A finished dataset.
+
+    Attributes:
+        settings: What was measured, and how.
+        selection: The labels and tier that were analysed.
+    """
+
+    def __init__(self, folder: FilePath) -> None:
+        self.folder = Path(folder)
+        if not is_dataset(self.folder):
+            raise PolezeroError(f"{folder} is not a dataset. Make one with `polezero extract`.")
+        matches = [m for path in sorted(self.folder.iterdir()) if (m := PART_NAME.fullmatch(path.name))]
+        whole = {int(match["count"]) for match in matches} == {len(matches)}
+        if (self.folder / STAGING).exists() or not whole:
+            raise PolezeroError(
+                f"The dataset {folder} is unfinished. Run the same `polezero extract` command "
+                "again, or wait for its other shards."
+            )
+        self.parts = [self.folder / match[0] for match in matches]
+        first = Footer.read(self.parts[0])
+        self.settings, self.selection = first.settings, first.selection
+
+    @cached_property
+    def recordings(self) -> dict[str, Measured]:
+        """By name. A long one is described by the part that holds its start."""
+        found: dict[str, Measured] = {}
+        for path in self.parts:
+            for measured in Footer.read(path).recordings:
+                earlier = found.get(measured.recording.name)
+                if earlier is None or earlier.band_hz is None:
+                    found[measured.recording.name] = measured
+        return found
+
+    def problems(self) -> list[Problem]:
+        """Every failed file, and every segment or recording that gave no frame."""
+        return list(dict.fromkeys(p for path in self.parts for p in Footer.read(path).problems))
+
+    def tables(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+        """All rows in order, a row group at a time. No table is empty."""
+        for path in self.parts:
+            try:
+                with pq.ParquetFile(path, page_checksum_verification=True) as part:
+                    for group in range(part.num_row_groups):
+                        if len(table := part.read_row_group(group, columns, use_threads=False)):
+                            yield table
+            except (pa.ArrowException, OSError) as error:
+                raise damaged(path) from error

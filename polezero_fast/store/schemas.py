@@ -1,0 +1,76 @@
+"""The tables that we write. ``python -m polezero_fast.store.schemas DIR`` publishes them."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+import pyarrow as pa
+
+from polezero_fast.features.columns import Column, measured_columns
+from polezero_fast.features.settings import KINDS, Settings
+from polezero_fast.store.files import FORMAT_VERSIONS, write_text
+
+_TEXT = pa.string()
+
+IDENTITY = [
+    Column("recording", _TEXT, "", "the file's stem, with more of its path if another shares it"),
+    Column("speaker", _TEXT, "", "from the manifest, the tier's name or the folder"),
+    Column("segment", pa.int32(), "", "number of the interval in the recording, from 1"),
+    Column("label", _TEXT, "", "the interval's label"),
+    Column("segment_start_s", pa.float64(), "s", "start of the interval"),
+    Column("segment_end_s", pa.float64(), "s", "end of the interval"),
+]
+SCORES = [
+    Column("enrol", _TEXT, "", "the enrolled speaker, or a recording that has none"),
+    Column("test", _TEXT, "", "the tested speaker, or a recording that has none"),
+    Column("score", pa.float64(), "", "uncalibrated score; null if the sides share no label"),
+    Column("log10_lr", pa.float64(), "", "calibrated log10 likelihood ratio; null likewise"),
+]
+TRIALS = [
+    Column("system", _TEXT, "", "the system, with its label where there are several"),
+    Column("condition", _TEXT, "", "what the test side was recorded or sent through"),
+    *SCORES,
+    Column("target", pa.bool_(), "", "whether both sides are the same speaker"),
+    Column("same_session", pa.bool_(), "", "whether a target trial's sides share a session"),
+]
+PROBLEMS = [
+    Column("recording", _TEXT, "", "as in the features"),
+    Column("path", _TEXT, "", "the audio file"),
+    Column("kind", _TEXT, "", "failed, empty_segment, no_match or no_labels"),
+    Column("reason", _TEXT, "", "what happened, and what to do"),
+]
+
+
+def arrow_schema(columns: Iterable[Column]) -> pa.Schema:
+    """Names and types alone."""
+    return pa.schema((column.name, column.type) for column in columns)
+
+
+def carried_name(name: str, settings: Settings) -> str:
+    """The name in our table of a manifest's column, which must not be one of ours."""
+    ours = {column.name for column in (*IDENTITY, *measured_columns(settings))}
+    return f"manifest_{name}" if name.lower() in ours else name
+
+
+def published() -> dict[str, str]:
+    """The text of each file in data_schemas/."""
+    tables = {
+        "features": ("dataset", [*IDENTITY, *measured_columns(Settings(features=KINDS))]),
+        "problems": ("dataset", PROBLEMS),
+        "scores": ("scores", SCORES),
+        "trials": ("scores", TRIALS),
+    }
+    texts = {}
+    for name, (kind, columns) in tables.items():
+        rows = ",\n  ".join(json.dumps(c._asdict() | {"type": str(c.type)}) for c in columns)
+        head = f'"format_version": {FORMAT_VERSIONS[kind]}'
+        texts[f"{name}.json"] = f'{{{head}, "columns": [\n  {rows}\n]}}\n'
+    return texts
+
+
+if __name__ == "__main__":
+    for file_name, text in published().items():
+        write_text(Path(sys.argv[1], file_name), text)
