@@ -104,11 +104,13 @@ def record(rng, tract, voice, clearance_db=(10, 40), snr_db=None):
 def librispeech_rows(root, subset):
     """Manifest rows of ``dev-clean``, for every choice, or ``test-clean``, for every figure."""
     with (root / "sessions.csv").open() as sessions, (root / "manifest.csv").open() as manifest:
-        chosen = {r["speaker"] for r in csv.DictReader(sessions) if r["librispeech_subset"] == subset}
+        chosen = {
+            r["speaker"] for r in csv.DictReader(sessions) if r["librispeech_subset"] == subset
+        }
         return [row for row in csv.DictReader(manifest) if row["speaker"] in chosen]
 
 
-def real_sounds(path, sex, reach_s=0.02):
+def real_sounds(path, sex, reach_s=0.02, shortest_vowel_s=0.085):
     """Pieces that reach this far to each side of times in the middle of nasals and long vowels.
 
     A vowel's poles are Praat's F1 to F3, where those agree to 7% over four settings.
@@ -120,7 +122,7 @@ def real_sounds(path, sex, reach_s=0.02):
     phones = textgrid.openTextgrid(str(path.with_suffix(".TextGrid")), False).getTier("phones")
     for start, end, label in phones.entries:
         nasal = label in ("N", "M", "NG") and end - start > 0.055
-        if not nasal and (label not in FULL_VOWELS or end - start < 0.085):
+        if not nasal and (label not in FULL_VOWELS or end - start < shortest_vowel_s):
             continue
         for time in np.linspace(start, end, 9)[3:6]:
             found = np.array([[t.get_value_at_time(n, time) for n in (1, 2, 3)] for t in tracks])

@@ -13,7 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from joblib import Memory, Parallel, delayed
+from joblib import Parallel, delayed
 from scipy.signal import butter, lfilter
 from sklearn.neural_network import MLPClassifier
 
@@ -46,7 +46,9 @@ def synthetic_sounds(seed, count):
     rng, sounds = np.random.default_rng([1, seed]), []
     for _ in range(count):
         size, nasal = rng.uniform(0.92, 1.3), rng.random() < 0.6
-        voice = known.random_voice(rng, np.clip(rng.lognormal(np.log(115 * size**3.2), 0.22), 70, 330))
+        voice = known.random_voice(
+            rng, np.clip(rng.lognormal(np.log(115 * size**3.2), 0.22), 70, 330)
+        )
         voice = replace(voice, jitter=voice.jitter * rng.choice([0, 1, 1, 2]))
         if rng.random() < 0.05:
             voice = replace(voice, breath=10.0)  # a whisper
@@ -61,16 +63,21 @@ def synthetic_sounds(seed, count):
 
 
 def lasting_roots(sound):
-    """A real nasal's resonances, taken to be the roots that are still there 15 ms to each side."""
+    """A real nasal's resonances, taken to be the roots that also stand 15 ms to one side."""
     table = extract(sound.samples, sound.rate, "paper1", hop_s=0.015)
     found = {
-        kind: np.array([[table[f"{kind}{n}{unit}"].to_numpy() for n in range(1, 6)] for unit in ("_hz", "_bw_hz")])
+        kind: np.array(
+            [
+                [table[f"{kind}{n}{unit}"].to_numpy() for n in range(1, 6)]
+                for unit in ("_hz", "_bw_hz")
+            ]
+        )
         for kind in ("pole", "zero")
     }
     lasting = {}
     for kind, other in (("pole", "zero"), ("zero", "pole")):
         (hz, bandwidth), (other_hz, other_bandwidth) = found[kind], found[other][..., 1]
-        stays = (abs(hz[:, 1, None, None] - hz) < 120).any(axis=1).all(axis=1)
+        stays = (abs(hz[:, 1, None, None] - hz) < 120).any(axis=1)[:, ::2].any(axis=1)
         apart = np.hypot(hz[:, 1, None] - other_hz, (bandwidth[:, 1, None] - other_bandwidth) / 2)
         cancelled = (apart < 0.2 * (bandwidth[:, 1, None] + other_bandwidth) / 2).any(axis=1)
         lasting[f"{kind}s"] = list(hz[stays & ~cancelled & (bandwidth[:, 1] < 700), 1])
@@ -80,16 +87,22 @@ def lasting_roots(sound):
 def real_sounds(path, sex, seed):
     """Each sound as it is, and as from other speakers through other microphones."""
     rng, sounds = np.random.default_rng([2, seed]), []
-    for sound in known.real_sounds(path, sex, reach_s=0.035):
+    for sound in known.real_sounds(path, sex, reach_s=0.035, shortest_vowel_s=0.055):
         sound = sound if sound.all_pole else lasting_roots(sound)
-        for variant in range(9 if sound.all_pole and sound.poles else 4):
+        for variant in range(2 if sound.poles is None else 7 if sound.all_pole else 5):
             samples, rate = sound.samples, sound.rate
             if variant:
                 samples = lfilter([1, rng.uniform(-0.7, 0.7)], 1, samples)
                 samples = lfilter(*butter(1, rng.uniform(10, 200), "high", fs=rate), samples)
-                samples += samples.std() * 10 ** (-rng.uniform(40, 80) / 20) * rng.normal(size=len(samples))
+                samples += (
+                    samples.std()
+                    * 10 ** (-rng.uniform(40, 80) / 20)
+                    * rng.normal(size=len(samples))
+                )
                 rate += 800 * int(rng.integers(-2, 4))  # played slower or faster
-            poles, zeros = (r and [hz * rate / sound.rate for hz in r] for r in (sound.poles, sound.zeros))
+            poles, zeros = (
+                r and [hz * rate / sound.rate for hz in r] for r in (sound.poles, sound.zeros)
+            )
             middle = samples[len(samples) // 2 - rate // 50 :][: rate // 25]
             sounds.append(known.Sound(middle, rate, poles, zeros, sound.all_pole))
     return sounds
@@ -97,7 +110,8 @@ def real_sounds(path, sex, seed):
 
 def all_sounds(root):
     rows = known.librispeech_rows(root, "dev-clean")
-    jobs = [delayed(real_sounds)(root / r["path"], r["sex"], n) for n, r in enumerate(rows)]
+    jobs = [delayed(synthetic_sounds)(seed, 1000) for seed in range(70)]
+    jobs += [delayed(real_sounds)(root / r["path"], r["sex"], n) for n, r in enumerate(rows)]
     return [sound for lot in Parallel(-1)(jobs) for sound in lot]
 
 
@@ -120,7 +134,11 @@ def fitted_batches(sounds):
     for n, settings in enumerate(SETTINGS):
         usable = [s for s in sounds[n :: len(SETTINGS)] if s.rate >= settings.analysis_rate]
         excerpts = [
-            Excerpt(s.samples.astype(np.float32), s.rate, range(frame_count(settings, len(s.samples), s.rate)))
+            Excerpt(
+                s.samples.astype(np.float32),
+                s.rate,
+                range(frame_count(settings, len(s.samples), s.rate)),
+            )
             for s in usable
         ]
         owners = iter([s for s, e in zip(usable, excerpts, strict=True) for _ in e.frames])
@@ -154,7 +172,8 @@ def train(sounds):
             described = lanes.unpack(lot.of_roots(kind), len(owners))
             for n, sound in enumerate(owners if count else ()):
                 # Each network mostly sees the frames that it will be asked about.
-                if sound.all_pole != (kind == "formants") and n % 4 and lot.fitted.settings.zeros:
+                expected = sound.all_pole == (kind == "formants") or not lot.fitted.settings.zeros
+                if not expected and (kind == "formants" or n % 6):
                     continue
                 truth = sound.zeros if kind == "zeros" else sound.poles
                 share = 0.2 if sound.all_pole else 0
@@ -171,6 +190,6 @@ def train(sounds):
 
 
 if __name__ == "__main__":
-    networks = train(__import__("pickle").load(open("/tmp/x/syn.pk","rb")) + all_sounds(Path(sys.argv[1])))
+    networks = train(all_sounds(Path(sys.argv[1])))
     layers = {k: [w.astype(float).round(4).tolist() for w in v] for k, v in networks.items()}
     Path(str(WEIGHTS)).write_text(json.dumps(layers, separators=(",", ":")) + "\n")

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import logging
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -13,7 +16,7 @@ from polezero_fast.bulk.dispatch import progress_bar, run_all
 from polezero_fast.bulk.plan import Piece, digest, plan, probe
 from polezero_fast.bulk.worker import Job, run_task
 from polezero_fast.corpus.recording import Recording
-from polezero_fast.corpus.segments import Selection, read_segments
+from polezero_fast.corpus.segments import Selection, no_such_label, read_segments
 from polezero_fast.corpus.sources import Corpus, listed, load_corpus
 from polezero_fast.errors import PolezeroError
 from polezero_fast.features.frames import Excerpt
@@ -91,10 +94,15 @@ def extract_corpus(
         raise PolezeroError(f"There is no shard {shard[0]}/{shard[1]}. Count them from 1 to N.")
     staging = Staging(output)
     recordings = load_corpus(
-        with_datasets_opened(corpus), channel=channel, speaker_folder=speaker_folder, annotations=annotations
+        with_datasets_opened(corpus),
+        channel=channel,
+        speaker_folder=speaker_folder,
+        annotations=annotations,
     )
     wholes = [probe(recording, chosen) for recording in recordings]
-    _check_something_to_do(wholes, selection)
+    unmatched, found = unmatched_labels(wholes, selection)
+    if unmatched:
+        raise PolezeroError(no_such_label(unmatched[0], found))
     sources = sorted(os.path.abspath(s) for s in listed(corpus) if not isinstance(s, Recording))  # noqa: PTH100
     carried = tuple(sorted({name for recording in recordings for name in recording.columns}))
     job = Job(chosen, selection, digest(sources), carried)
@@ -120,6 +128,26 @@ def extract_corpus(
     return summary
 
 
+@contextmanager
+def as_dataset(
+    corpus: Corpus, labels: str | Iterable[str] | None, **choices: Any
+) -> Iterator[Dataset]:
+    """The corpus itself if it is a dataset, or else a temporary one from ``extract_corpus``."""
+    sources = listed(corpus)
+    if len(sources) == 1 and is_dataset(sources[0]):
+        ignored = [k for k, v in choices.items() if v is not None and k not in ("jobs", "progress")]
+        if ignored:
+            raise PolezeroError(
+                f"{sources[0]} is measured already, so {ignored[0]} cannot be set. Give the audio."
+            )
+        yield Dataset(str(sources[0]))
+        return
+    with TemporaryDirectory(prefix="polezero-") as folder:
+        for problem in extract_corpus(sources, folder, labels=labels, **choices).failed:
+            logging.getLogger(__name__).error("Left out: %s", problem.reason)
+        yield Dataset(folder)
+
+
 def with_datasets_opened(corpus: Corpus) -> Corpus:
     """The same sources, with the recordings of each dataset in its place."""
     sources = []
@@ -137,11 +165,12 @@ def _compile(settings: Settings) -> None:
     measure([Excerpt(np.zeros(rate // 8, np.float32), rate, range(1))], settings)
 
 
-def _check_something_to_do(wholes: Sequence[Piece], selection: Selection) -> None:
-    """Stop before any work if nothing can be read, or if a label is nowhere to be found."""
-    unmatched = [Selection((label,)) for label in selection.labels]
-    found: set[str] = set()
-    failures = []
+def unmatched_labels(wholes: Iterable[Piece], selection: Selection) -> tuple[list[str], set[str]]:
+    """The labels that nothing matches, and the labels found. Reads only until all are matched.
+
+    Raises if no recording can be read at all.
+    """
+    unmatched, found, failures, any_read = list(selection.labels), set[str](), [], False
     for piece in wholes:
         try:
             if piece.failure is not None:
@@ -149,17 +178,18 @@ def _check_something_to_do(wholes: Sequence[Piece], selection: Selection) -> Non
             if unmatched:
                 segments = read_segments(piece.recording, selection.tier, piece.info.sample_rate)
                 new = {segment.label for segment in segments} - found
-                unmatched = [one for one in unmatched if not any(map(one.matches, new))]
+                unmatched = [u for u in unmatched if not any(map(Selection((u,)).matches, new))]
                 found |= new
         except (PolezeroError, OSError) as error:
             failures.append(str(error))
             continue
+        any_read = True
         if not unmatched:
-            return
-    if len(failures) == len(wholes):
-        lead = f"None of the {len(wholes)} recordings can be used. The first: "
-        raise PolezeroError(lead * (len(wholes) > 1) + failures[0])
-    selection.check_found(found)
+            break
+    if not any_read:
+        lead = f"None of the {len(failures)} recordings can be used. The first: "
+        raise PolezeroError(lead * (len(failures) > 1) + failures[0])
+    return unmatched, found
 
 
 def _take_stock(

@@ -23,6 +23,7 @@ def run_all(
     scheduler: str | None = None,
     *,
     holds_gil: bool = False,
+    shares_memory: bool = False,
 ) -> Iterator[Result]:
     """The result of each call, as it finishes. With no ``jobs``, every core is used."""
     if jobs is not None and jobs < 1 and jobs != -1:
@@ -34,6 +35,8 @@ def run_all(
     from joblib import Parallel, cpu_count, delayed
 
     workers = min(cpu_count() if jobs in (None, -1) else jobs, len(calls))
+    if shares_memory:
+        workers = min(workers, _MOST_THREADS)
     backend = "loky" if holds_gil or workers > _MOST_THREADS else "threading"
     parallel = Parallel(workers, backend=backend, batch_size=1, return_as="generator_unordered")
     return parallel(delayed(function)(*call) for call in calls)
@@ -73,7 +76,9 @@ def _on_dask(
     try:
         client = Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
-        raise PolezeroError(f"No Dask scheduler answers at {address}. Check the address.") from error
+        raise PolezeroError(
+            f"No Dask scheduler answers at {address}. Check the address."
+        ) from error
     with client:
         # Bound into a partial, so that Dask does not search the arguments for tasks of its own.
         futures = [client.submit(partial(function, *call), pure=False) for call in calls]
@@ -81,4 +86,6 @@ def _on_dask(
             for _, result in as_completed(futures, with_results=True, loop=client.loop):
                 yield result
         except KilledWorker as error:
-            raise PolezeroError("Dask's workers keep dying. See their logs, then resume.") from error
+            raise PolezeroError(
+                "Dask's workers keep dying. See their logs, then resume."
+            ) from error

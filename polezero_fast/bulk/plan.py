@@ -57,15 +57,14 @@ def probe(recording: Recording, settings: Settings) -> Piece:
     try:
         with open_audio(recording.path, recording.channel) as reader:
             info = reader.info
-        paths = filter(None, (recording.path, recording.annotation))
-        fingerprints = [fingerprint(path) for path in paths]
+        fingerprints = [fingerprint(path) for path in recording.files]
     except (PolezeroError, OSError) as error:
         return failed_piece(recording, str(error))
     try:
         check_sample_rate(settings, info.sample_rate)
     except PolezeroError as error:
         return failed_piece(recording, f"{recording.path}: {error}")
-    duration_s = info.sample_count / info.sample_rate
+    duration_s = info.duration_s
     count = frame_count(settings, info.sample_count, info.sample_rate)
     end_s = duration_s if recording.end_s is None else recording.end_s
     frames = frames_within(settings, recording.start_s, end_s, count)
@@ -107,7 +106,9 @@ def digest(value: Any) -> str:
 
 
 def _key(pieces: list[Piece], context: Any) -> str:
-    inputs = [(p.recording.to_dict(), p.fingerprints, p.frames.start, p.frames.stop) for p in pieces]
+    inputs = [
+        (p.recording.to_dict(), p.fingerprints, p.frames.start, p.frames.stop) for p in pieces
+    ]
     return digest([__version__, context, inputs])
 
 

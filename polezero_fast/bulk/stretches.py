@@ -21,7 +21,9 @@ class Stretch(NamedTuple):
     segment: Segment
 
 
-def stretches_of(piece: Piece, settings: Settings, selection: Selection, note: Note) -> list[Stretch]:
+def stretches_of(
+    piece: Piece, settings: Settings, selection: Selection, note: Note
+) -> list[Stretch]:
     """The frames of the selected segments or, with no labels, every frame; in order of time."""
     if selection.labels:
         return sorted(_selected(piece, settings, selection, note), key=lambda s: s.frames.start)
@@ -58,7 +60,7 @@ def _selected(
     ]
     if is_first and not segments:
         note("no_match", f"No interval is labelled {' or '.join(selection.labels)}.")
-    duration_s = piece.info.sample_count / piece.info.sample_rate
+    duration_s = piece.info.duration_s
     for segment in segments:
         frames = _frames(piece, settings, segment)
         if is_first and not frames:
@@ -67,7 +69,11 @@ def _selected(
                 "empty_segment",
                 f"Segment {segment.number} ({segment.label}, {segment.start_s:g} to "
                 f"{segment.end_s:g} s) "
-                + (f"lies past the end, at {duration_s:g} s." if outside else "holds no frame's centre."),
+                + (
+                    f"lies past the end, at {duration_s:g} s."
+                    if outside
+                    else "holds no frame's centre."
+                ),
             )
         # A token stays whole, for the tracker's sake, and belongs to the piece where it starts.
         runs = [frames] if len(frames) <= block_frames(settings) else blocks(settings, frames)
@@ -85,4 +91,6 @@ def _covering(piece: Piece, settings: Settings, segments: list[Segment]) -> Iter
             if stop > done:
                 yield from (Stretch(run, owner) for run in blocks(settings, range(done, stop)))
                 done = stop
-    yield from (Stretch(run, unlabelled) for run in blocks(settings, range(done, piece.frames.stop)))
+    yield from (
+        Stretch(run, unlabelled) for run in blocks(settings, range(done, piece.frames.stop))
+    )

@@ -82,9 +82,7 @@ def _blocks_or_failure(job: Job, piece: Piece, footer: Footer) -> Iterator[_Gath
         note("failed", str(error))
 
 
-def _blocks(
-    job: Job, piece: Piece, footer: Footer, note: Note
-) -> Iterator[_Gathered]:
+def _blocks(job: Job, piece: Piece, footer: Footer, note: Note) -> Iterator[_Gathered]:
     """Read the piece a block at a time, passing over what no segment needs."""
     recording, settings, rate = piece.recording, job.settings, piece.info.sample_rate
     by_block: dict[int, list[Stretch]] = defaultdict(list)
@@ -101,14 +99,19 @@ def _blocks(
             samples = reader.read(start, stop)
             band = band or speech_band(samples, rate)
             count = frame_count(settings, reader.info.sample_count, rate)  # an MP3 may end early
-            stretches = [s._replace(frames=s.frames[: max(0, count - s.frames.start)]) for s in stretches]
+            stretches = [
+                s._replace(frames=s.frames[: max(0, count - s.frames.start)]) for s in stretches
+            ]
             runs = [s.frames for s in stretches]
             if not job.selection.labels:
                 runs = [range(span.start, min(span.stop, count))]
             excerpts = [Excerpt(samples, rate, frames, start) for frames in runs]
             yield _Gathered(excerpts, [(recording, stretch) for stretch in stretches])
     fingerprints = [list(fingerprint) for fingerprint in piece.fingerprints]
-    footer.recordings.append(Measured(recording, fingerprints, rate, band and list(band)))
+    band_hz = None if band is None else list(band)
+    footer.recordings.append(
+        Measured(recording, fingerprints, rate, piece.info.duration_s, band_hz)
+    )
 
 
 def _table(job: Job, gathered: _Gathered) -> pa.Table:
@@ -124,7 +127,7 @@ def _table(job: Job, gathered: _Gathered) -> pa.Table:
         codes = number_array([texts.get(text) for text in values], pa.int32(), lengths)
         return pa.DictionaryArray.from_arrays(codes, text_array(list(texts)), safe=False)
 
-    identities = {
+    identities: dict[str, list[Any]] = {
         "recording": [recording.name for recording in recordings],
         "speaker": [segment.speaker for segment in segments],
         "segment": [segment.number for segment in segments],

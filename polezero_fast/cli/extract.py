@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from polezero_fast.cli import options
-from polezero_fast.features.settings import EFFORTS, KINDS, PRESETS, ROOT_RULES, WINDOWS
+from polezero_fast.features.settings import KINDS
 
 _FAILURES_SHOWN = 10
 _PROBLEM_WORDS = {
@@ -18,23 +18,6 @@ _PROBLEM_WORDS = {
     "no_labels": "Recordings measured without their labels",
     "failed": "Failed recordings",
 }
-
-analysis = options.together(
-    click.option("--preset", type=click.Choice(list(PRESETS)), help="A paper's exact set-up."),
-    click.option("--ceiling", "ceiling_hz", type=int, metavar="HZ", help="Top of the band.  [default: 4000]"),
-    click.option("--poles", type=int, metavar="N", help="Order of A(z).  [default: 11]"),
-    click.option("--zeros", type=int, metavar="N", help="Order of B(z).  [default: 11]"),
-    click.option("--window", "window_s", type=float, metavar="S", help="Frame length.  [default: 0.04]"),
-    click.option("--hop", "hop_s", type=float, metavar="S", help="Frame step.  [default: 0.002]"),
-    click.option("--taper", "window", type=click.Choice(WINDOWS), help="[default: hann]"),
-    click.option("--effort", type=click.Choice(EFFORTS), help="Of the fit.  [default: normal]"),
-    click.option(
-        "--roots",
-        type=click.Choice(ROOT_RULES),
-        help="Report the vocal tract's resonances (the default), or every complex root.",
-    ),
-    click.option("--track", is_flag=True, default=None, help="Keep each root in one column over time."),
-)
 
 
 def _shard(context: click.Context, parameter: click.Parameter, text: str) -> tuple[int, int]:
@@ -50,10 +33,14 @@ def _shard(context: click.Context, parameter: click.Parameter, text: str) -> tup
 @options.labels("every frame")
 @options.reading
 @click.option("--features", metavar="A,B", help=f"From {', '.join(KINDS)}.  [default: polezero]")
-@analysis
+@options.analysis
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 @click.option(
-    "--shard", metavar="I/N", default="1/1", callback=_shard, help="Do share I of N, counted from 1."
+    "--shard",
+    metavar="I/N",
+    default="1/1",
+    callback=_shard,
+    help="Do share I of N, counted from 1.",
 )
 def extract(corpus: tuple[str, ...], output: str, **choices: Any) -> None:
     """Measure a corpus into a Parquet dataset.
@@ -78,7 +65,9 @@ def extract(corpus: tuple[str, ...], output: str, **choices: Any) -> None:
     for problem in summary.failed[:_FAILURES_SHOWN]:
         click.echo(f"  {problem.reason}", err=True)
     if summary.problems:
-        click.echo(f"To list them: polezero export {shlex.quote(output)} --per problem -o problems.csv")
+        click.echo(
+            f"To list them: polezero export {shlex.quote(output)} --per problem -o problems.csv"
+        )
     if not summary.whole:
         click.echo("Other shards have still to finish.")
     if summary.failed:

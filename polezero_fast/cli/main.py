@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import logging
+import os
 from importlib import import_module
-from typing import Any
 
 import click
 
@@ -26,17 +26,28 @@ class _Commands(click.Group):
             return None
         return getattr(import_module(f"polezero_fast.cli.{cmd_name}"), cmd_name)
 
-    def invoke(self, ctx: click.Context) -> Any:
+    def invoke(self, ctx: click.Context) -> None:
+        notices, logger = _Notices(), logging.getLogger("polezero_fast")
+        logger.handlers = [notices]
+        logger.setLevel(logging.INFO)
         try:
-            return super().invoke(ctx)
+            super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly when a pager closes
         except (PolezeroError, OSError) as error:
             raise click.ClickException(str(error)) from error
+        except KeyboardInterrupt:
+            click.echo("\nStopped. `extract` and `align` resume when run again.", err=True)
+            os._exit(130)  # without waiting for workers; every file that we write is atomic
+        if notices.any_error:  # an input was passed over, and the rest was done
+            ctx.exit(1)
 
 
 class _Notices(logging.Handler):
+    any_error = False
+
     def emit(self, record: logging.LogRecord) -> None:
+        self.any_error |= record.levelno >= logging.ERROR
         click.echo(record.getMessage(), err=True)
 
 
@@ -48,6 +59,3 @@ def main() -> None:
     A CORPUS is audio files, folders, a manifest CSV with a `path` column, a Kaldi data folder,
     or a dataset that `extract` wrote. Annotations lie beside the audio under the same stem.
     """
-    logger = logging.getLogger("polezero_fast")
-    logger.handlers = [_Notices()]
-    logger.setLevel(logging.INFO)

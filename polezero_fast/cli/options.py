@@ -1,12 +1,12 @@
 """Arguments and options that several commands share."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
 import click
+
+from polezero_fast.features.settings import EFFORTS, PRESETS, ROOT_RULES, WINDOWS
 
 Decorator = Callable[[Any], Any]
 
@@ -14,6 +14,12 @@ corpus = click.argument("corpus", nargs=-1, required=True)
 model = click.argument("model")
 jobs = click.option("-j", "--jobs", type=int, metavar="N", help="Workers.  [default: all cores]")
 channel = click.option("--channel", metavar="N", help="Channel to use, counted from 1.")
+seed = click.option(
+    "--seed", type=click.IntRange(0), metavar="N", default=0, help="For every random choice."
+)
+narrowband = click.option(
+    "--narrowband", is_flag=True, help="Use nothing above 4 kHz, as for telephone audio."
+)
 tier = click.option("--tier", help="Name or number of the tier that holds the phones.")
 speaker_folder = click.option(
     "--speaker-folder",
@@ -34,12 +40,36 @@ def together(*decorators: Decorator) -> Decorator:
 
 
 reading = together(tier, channel, speaker_folder, annotations, jobs)
+analysis = together(
+    click.option("--preset", type=click.Choice(list(PRESETS)), help="A paper's exact set-up."),
+    click.option(
+        "--ceiling", "ceiling_hz", type=int, metavar="HZ", help="Top of the band.  [default: 4000]"
+    ),
+    click.option("--poles", type=int, metavar="N", help="Order of A(z).  [default: 11]"),
+    click.option("--zeros", type=int, metavar="N", help="Order of B(z).  [default: 11]"),
+    click.option(
+        "--window", "window_s", type=float, metavar="S", help="Frame length.  [default: 0.04]"
+    ),
+    click.option("--hop", "hop_s", type=float, metavar="S", help="Frame step.  [default: 0.002]"),
+    click.option("--taper", "window", type=click.Choice(WINDOWS), help="[default: hann]"),
+    click.option("--effort", type=click.Choice(EFFORTS), help="Of the fit.  [default: normal]"),
+    click.option(
+        "--roots",
+        type=click.Choice(ROOT_RULES),
+        help="Report the vocal tract's resonances (the default), or every complex root.",
+    ),
+    click.option(
+        "--track", is_flag=True, default=None, help="Keep each root in one column over time."
+    ),
+)
 
 
 def output(metavar: str, meaning: str, **details: Any) -> Decorator:
     """``-o``, which is required unless it has a default."""
     required = "default" not in details
-    return click.option("-o", "--output", metavar=metavar, help=meaning, required=required, **details)
+    return click.option(
+        "-o", "--output", metavar=metavar, help=meaning, required=required, **details
+    )
 
 
 def labels(default: str) -> Decorator:

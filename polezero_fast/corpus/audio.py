@@ -13,10 +13,11 @@ import soundfile
 
 from polezero_fast.errors import PolezeroError
 
-AUDIO_SUFFIXES = frozenset(
-    ".wav .wave .flac .mp3 .ogg .oga .opus .sph .nist .aif .aiff .aifc .au .snd .caf .w64 .rf64 "
-    ".bwf .voc .paf .sf .avr .svx .wve .sds .pvf .sd2".split()
-)
+AUDIO_SUFFIXES = (
+    ".wav", ".wave", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".sph", ".nist", ".aif", ".aiff",
+    ".aifc", ".au", ".snd", ".caf", ".w64", ".rf64", ".bwf", ".voc", ".paf", ".sf", ".avr", ".svx",
+    ".wve", ".sds", ".pvf", ".sd2", ".ircam",
+)  # fmt: skip
 MAX_CHANNELS = 64
 # Channels are one signal if they differ by no more than dither, or by this share of the peak.
 _DITHER, _SAME_SHARE = 5e-4, 0.01
@@ -34,6 +35,11 @@ class AudioInfo(NamedTuple):
     sample_rate: int
     sample_count: int
     seekable: bool
+
+    @property
+    def duration_s(self) -> float:
+        """In seconds."""
+        return self.sample_count / self.sample_rate
 
 
 def fingerprint(path: str) -> Fingerprint:

@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import zlib
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -58,7 +59,9 @@ def transmitted_copy(recording: Recording, chain: str, path: Path) -> Recording:
     """The recording as it would arrive, written to ``path``."""
     with open_audio(recording.path, recording.channel) as reader:
         samples, rate = reader.read(0, reader.info.sample_count), reader.info.sample_rate
-    soundfile.write(path, *transmit(samples, rate, chain, zlib.crc32(ascii(recording.name).encode())), "FLOAT")
+    soundfile.write(
+        path, *transmit(samples, rate, chain, zlib.crc32(ascii(recording.name).encode())), "FLOAT"
+    )
     return replace(recording, path=str(path), channel=None)
 
 
@@ -75,7 +78,9 @@ def _through_amr(samples: np.ndarray) -> np.ndarray:
     raw = ["-t", "f32", "-r", str(TELEPHONE_RATE), "-c", "1", "-"]
     data = np.pad(samples, (0, 320)).astype(np.float32).tobytes()
     for arguments in ([*raw, "-t", "amr-nb", "-C", "7", "-"], ["-t", "amr-nb", "-", *raw]):
-        run = subprocess.run(["sox", "-D", *arguments], input=data, capture_output=True, check=False)
+        run = subprocess.run(
+            ["sox", "-D", *arguments], input=data, capture_output=True, check=False
+        )
         if run.returncode:
             raise PolezeroError("This sox has no AMR-NB. On Debian: apt install libsox-fmt-base.")
         data = run.stdout
@@ -89,7 +94,7 @@ def _through_bandpass(samples: np.ndarray) -> np.ndarray:
     return sosfiltfilt(band, samples)
 
 
-_AT_8_KHZ = {
+_AT_8_KHZ: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "gsm": partial(_through_codec, "GSM610"),
     "g711": partial(_through_codec, "ULAW"),
     "alaw": partial(_through_codec, "ALAW"),

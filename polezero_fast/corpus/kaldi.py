@@ -12,14 +12,18 @@ from polezero_fast.errors import PolezeroError
 
 def read_kaldi(folder: Path) -> list[Recording]:
     """A recording for each utterance. Commands in wav.scp are never run."""
-    paths = {name: _audio(entry, name, folder) for name, entry in _pairs(folder / "wav.scp").items()}
+    paths = {
+        name: _audio(entry, name, folder) for name, entry in _pairs(folder / "wav.scp").items()
+    }
     speakers, sexes = _pairs(folder / "utt2spk"), _pairs(folder / "spk2gender")
     spans = _pairs(folder / "segments") or {name: f"{name} 0 -1" for name in paths}
     recordings = []
     for name, span in spans.items():
         place, fields = f"{folder / 'segments'}, {name}", span.split()
         if len(fields) != 3 or fields[0] not in paths:
-            raise PolezeroError(f"{place} is not 'utterance recording start end' for a recording in wav.scp.")
+            raise PolezeroError(
+                f"{place} is not 'utterance recording start end' for a recording in wav.scp."
+            )
         start, end = (seconds(field, place) for field in fields[1:])
         speaker = speakers.get(name)
         recordings.append(
@@ -37,7 +41,9 @@ def read_kaldi(folder: Path) -> list[Recording]:
 
 def _pairs(path: Path) -> dict[str, str]:
     pairs: dict[str, str] = {}
-    for number, line in enumerate(read_text(path, MAX_TABLE_MB).splitlines() if path.exists() else (), 1):
+    for number, line in enumerate(
+        read_text(path, MAX_TABLE_MB).splitlines() if path.exists() else (), 1
+    ):
         if fields := line.split(maxsplit=1):
             if len(fields) < 2 or fields[0] in pairs:
                 raise PolezeroError(f"{path}, line {number} must be a new name and its value.")

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+
+_UNSAFE = re.compile(r'[%\\:*?"<>|\x00-\x1f]|(?:^|(?<=/))[./]')
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,9 +32,19 @@ class Recording:
     end_s: float | None = None
     columns: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def files(self) -> list[str]:
+        """The audio, then the annotation if there is one."""
+        return [self.path] if self.annotation is None else [self.path, self.annotation]
+
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON. ``Recording(**values)`` is the inverse."""
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+
+def file_name(name: str) -> str:
+    """A relative path for a recording's outputs, which no name can lead out of their folder."""
+    return _UNSAFE.sub(lambda match: f"%{ord(match[0]):02X}", name)
 
 
 class Interval(NamedTuple):

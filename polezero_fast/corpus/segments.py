@@ -62,19 +62,18 @@ class Selection:
         """Exactly, letter case included. Only ``*`` is special: ``?`` is a sound in SAMPA."""
         return bool(label) and _pattern(self.labels).fullmatch(label) is not None
 
-    def check_found(self, found: Iterable[str]) -> None:
-        """Refuse a label that matches none of these, and list them with near misses first."""
-        labels = sorted(set(found) - {""})
-        for wanted in self.labels:
-            if not any(map(Selection((wanted,)).matches, labels)):
-                likeness = SequenceMatcher(b=wanted.casefold())
-                labels.sort(key=lambda label: -_ratio(likeness, label.casefold()[:40]))
-                shown = " ".join(repr(label[:40]) for label in labels[:_LABELS_SHOWN])
-                more = " ..." * (len(labels) > _LABELS_SHOWN)
-                raise PolezeroError(
-                    f"No interval is labelled {wanted!r}. Labels match exactly, and * stands for "
-                    f"any text. Labels found, nearest first: {shown or 'none'}{more}"
-                )
+
+def no_such_label(wanted: str, found: Iterable[str]) -> str:
+    """The message for a label that matches none of those found, with near misses first."""
+    likeness = SequenceMatcher(b=wanted.casefold())
+    labels = sorted(
+        set(found) - {""}, key=lambda label: (-_ratio(likeness, label.casefold()[:40]), label)
+    )
+    shown = " ".join(repr(label[:40]) for label in labels[:_LABELS_SHOWN])
+    return (
+        f"No interval is labelled {wanted!r}. Labels match exactly, and * stands for any text. "
+        f"Labels found, nearest first: {shown or 'none'}" + " ..." * (len(labels) > _LABELS_SHOWN)
+    )
 
 
 def read_segments(recording: Recording, tier: str | None, sample_rate: int) -> list[Segment]:

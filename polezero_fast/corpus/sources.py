@@ -13,7 +13,7 @@ from polezero_fast.corpus.annotations import ANNOTATION_SUFFIXES
 from polezero_fast.corpus.audio import AUDIO_SUFFIXES, parse_channel
 from polezero_fast.corpus.kaldi import read_kaldi
 from polezero_fast.corpus.manifest import read_manifest
-from polezero_fast.corpus.recording import Recording
+from polezero_fast.corpus.recording import Recording, file_name
 from polezero_fast.errors import PolezeroError
 
 Source = str | os.PathLike[str] | Recording
@@ -50,7 +50,7 @@ def load_corpus(
         raise PolezeroError(f"There is no audio in {', '.join(map(str, sources))}. Check the path.")
     number = None if channel is None else parse_channel(channel)
     found = _named([replace(r, channel=r.channel or number) for r in found] if number else found)
-    folders = _Folders()
+    folders = Folders()
     elsewhere = None if annotations is None else _existing(annotations)
     return [
         replace(
@@ -124,7 +124,9 @@ def _named(recordings: list[Recording]) -> list[Recording]:
         key = recording.path, recording.channel, recording.start_s, recording.end_s
         earlier = distinct.setdefault((*key, recording.name), recording)
         if earlier != recording:
-            raise PolezeroError(f"{recording.path} is listed twice, with different details. Keep one.")
+            raise PolezeroError(
+                f"{recording.path} is listed twice, with different details. Keep one."
+            )
     namesakes = defaultdict(list)
     for recording in distinct.values():
         namesakes[recording.name or _composed(_split(recording.path)[1])].append(recording)
@@ -158,7 +160,7 @@ def _told_apart(stem: str, group: list[Recording]) -> list[str]:
     return [recording.name or name for recording, name in zip(group, names, strict=True)]
 
 
-class _Folders:
+class Folders:
     """Finds files whatever the case of their suffix or the form of their accents."""
 
     def __init__(self) -> None:
@@ -167,7 +169,9 @@ class _Folders:
     def find(self, folder: str, stem: str, suffixes: Iterable[str]) -> str | None:
         if folder not in self._listings:
             names = sorted(os.listdir(folder)) if os.path.isdir(folder) else []  # noqa: PTH112, PTH208
-            self._listings[folder] = {_composed(_split(n)[1]) + _split(n)[2].lower(): n for n in names}
+            self._listings[folder] = {
+                _composed(_split(n)[1]) + _split(n)[2].lower(): n for n in names
+            }
         names_found = (self._listings[folder].get(_composed(stem) + s) for s in suffixes)
         return next((folder + os.sep + name for name in names_found if name), None)
 
@@ -186,6 +190,11 @@ class _Folders:
         places = [(folder, stem)]
         if elsewhere is not None:
             # Under the recording's name, as `align -o` writes; or in a folder for each speaker.
-            named, mirrored = os.path.split(elsewhere / recording.name), elsewhere / Path(folder).name
+            named, mirrored = (
+                os.path.split(elsewhere / file_name(recording.name)),
+                elsewhere / Path(folder).name,
+            )
             places = [named, (str(mirrored), stem)]
-        return next(filter(None, (self.find(*place, ANNOTATION_SUFFIXES) for place in places)), None)
+        return next(
+            filter(None, (self.find(*place, ANNOTATION_SUFFIXES) for place in places)), None
+        )

@@ -38,7 +38,9 @@ def read_text(path: str | Path, limit_mb: int = MAX_TEXT_MB) -> str:
     return unicodedata.normalize("NFC", str(best))
 
 
-def read_rows(path: str | Path, known: dict[str, str], needed: set[str]) -> Iterator[tuple[int, dict[str, str]]]:
+def read_rows(
+    path: str | Path, known: dict[str, str], needed: set[str]
+) -> Iterator[tuple[int, dict[str, str]]]:
     """The line number and cells of each row of a table, by column name.
 
     The header is the first row that names all ``needed`` columns, under whichever separator does
@@ -54,7 +56,10 @@ def read_rows(path: str | Path, known: dict[str, str], needed: set[str]) -> Iter
                     f"{path}, line {reader.line_num}: more cells than the header has names. "
                     "Put quotes around a cell that holds the separator."
                 )
-            if any("\n" in cell and len(cell.split(reader.dialect.delimiter)) > len(names) for cell in cells):
+            if any(
+                "\n" in cell and len(cell.split(reader.dialect.delimiter)) > len(names)
+                for cell in cells
+            ):
                 raise csv.Error(f"a quote before line {reader.line_num} swallows other rows")
             if any(cells) and _names(row, known) != names:
                 cells += [""] * (len(names) - len(cells))

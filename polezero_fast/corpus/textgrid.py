@@ -66,7 +66,9 @@ def _tier(values: Iterator[str]) -> Tier | None:
     _number(values), _number(values)
     items = range(_count(values))
     if kind == "IntervalTier":
-        return Tier(name, [Interval(_number(values), _number(values), _string(values)) for _ in items])
+        return Tier(
+            name, [Interval(_number(values), _number(values), _string(values)) for _ in items]
+        )
     if kind != "TextTier":
         raise ValueError(f"{kind[:40]!r} is no kind of tier")
     for _ in items:

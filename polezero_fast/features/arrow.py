@@ -1,7 +1,7 @@
-"""Arrow arrays over existing memory.
+"""Between Arrow and NumPy, over the same memory.
 
-``pyarrow.array`` imports pandas wherever it is installed, which takes longer than measuring a
-short recording.
+``pyarrow.array`` and ``to_numpy`` import pandas wherever it is installed, which takes longer
+than measuring a short recording.
 """
 
 from __future__ import annotations
@@ -11,11 +11,18 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
+_DTYPES = {pa.float32(): np.float32, pa.float64(): np.float64, pa.int32(): np.int32}
+
 
 def as_arrow(values: np.ndarray, present: np.ndarray | None = None) -> pa.Array:
     """Contiguous numbers, with a bit for each that says whether it is there."""
     buffers = [None if present is None else pa.py_buffer(present), pa.py_buffer(values)]
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+def nullable(values: np.ndarray) -> pa.Array:
+    """Floats, with nulls for NaN."""
+    return as_arrow(np.ascontiguousarray(values), np.packbits(values == values, bitorder="little"))
 
 
 def text_array(texts: Sequence[str | None]) -> pa.Array:
@@ -27,8 +34,22 @@ def text_array(texts: Sequence[str | None]) -> pa.Array:
     return pa.Array.from_buffers(pa.string(), len(texts), buffers)
 
 
-def number_array(numbers: Sequence[float | None], kind: pa.DataType, repeats: np.ndarray) -> pa.Array:
+def number_array(
+    numbers: Sequence[float | None], kind: pa.DataType, repeats: np.ndarray
+) -> pa.Array:
     """Each number so many times over, with nulls for None."""
-    values = np.array([number or 0 for number in numbers], str(kind))
+    values = np.array([number or 0 for number in numbers], _DTYPES[kind])
     present = np.array([number is not None for number in numbers], bool).repeat(repeats)
     return as_arrow(values.repeat(repeats), np.packbits(present, bitorder="little"))
+
+
+def as_numpy(column: pa.Array | pa.ChunkedArray, missing: float = np.nan) -> np.ndarray:
+    """A column of numbers, with ``missing`` for its nulls."""
+    array = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    present, data = array.buffers()
+    rows = slice(array.offset, array.offset + len(array))
+    values = np.frombuffer(data, _DTYPES[array.type])[rows]
+    if not array.null_count:
+        return values
+    mask = np.unpackbits(np.frombuffer(present, np.uint8), bitorder="little")[rows]
+    return np.where(mask, values, values.dtype.type(missing))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from polezero_fast.features.settings import FITTED_KINDS, Settings
+from polezero_fast.features.settings import BANDS, FITTED_KINDS, Settings
 
 # In the order of the codes in kernels.status.
 STATUSES = {
@@ -33,6 +33,11 @@ class Column(NamedTuple):
 def resonance_names(prefix: str, count: int) -> list[str]:
     """``pole1_hz``, ``pole1_bw_hz``, ``pole2_hz`` and so on."""
     return [f"{prefix}{n}{suffix}" for n in range(1, count + 1) for suffix in ("_hz", "_bw_hz")]
+
+
+def band_names(band: str) -> list[str]:
+    """``wide_cep1``, ``wide_cep2`` and so on."""
+    return [f"{band}_cep{n}" for n in range(1, BANDS[band]["cepstra"] + 1)]
 
 
 def formant_order(settings: Settings) -> int:
@@ -68,6 +73,12 @@ def measured_columns(settings: Settings) -> list[Column]:
         ]
     if kinds & FITTED_KINDS:
         columns.append(_value("fit_rms_db", "dB", "RMS distance from the model to the envelope"))
+    if "bands" in kinds:
+        columns += [
+            _value(name, "", f"as cep{n}, for order {band['poles']} up to {band['ceiling_hz']} Hz")
+            for prefix, band in BANDS.items()
+            for n, name in enumerate(band_names(prefix), 1)
+        ]
     if "mfcc" in kinds:
         columns += [
             _value(f"mfcc{n}", "", f"mel-frequency cepstral coefficient {n}")

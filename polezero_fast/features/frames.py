@@ -10,12 +10,13 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from polezero_fast.errors import PolezeroError
 from polezero_fast.features.settings import MAX_SAMPLE_RATE, Settings
 
-# The resampling filter's reach to each side, and some to spare, at the analysis rate.
-_MARGIN_SAMPLES = 48
+# The resampling filter's reach to each side at the lowest ceiling, and some to spare.
+_MARGIN_S = 0.012
 # A boundary that falls on a frame's centre must not be decided by rounding error.
 _TIE = 1e-6
 # Long recordings are read, measured and tracked in blocks of this length.
@@ -96,7 +97,34 @@ def frames_within(settings: Settings, start_s: float, end_s: float, count: int) 
 
 def sample_span(settings: Settings, sample_rate: int, frames: range) -> tuple[int, int]:
     """The samples ``[start, stop)`` that these frames depend on. ``stop`` may pass the end."""
-    margin_s = _MARGIN_SAMPLES / settings.analysis_rate
-    start_s = frames.start * settings.hop_s - margin_s
-    stop_s = (frames.stop - 1) * settings.hop_s + settings.window_s + margin_s
+    start_s = frames.start * settings.hop_s - _MARGIN_S
+    stop_s = (frames.stop - 1) * settings.hop_s + settings.window_s + _MARGIN_S
     return max(0, math.floor(start_s * sample_rate)), math.ceil(stop_s * sample_rate)
+
+
+def whole_excerpt(samples: ArrayLike, sample_rate: float, settings: Settings) -> Excerpt:
+    """Every frame of a user's samples, after checking them."""
+    check_sample_rate(settings, sample_rate)
+    signal, rate = _as_floats(samples), int(sample_rate)
+    count = frame_count(settings, len(signal), rate)
+    if not count:
+        raise PolezeroError(too_short(settings, len(signal) / rate))
+    return Excerpt(signal, rate, range(count))
+
+
+def _as_floats(samples: ArrayLike) -> np.ndarray:
+    """One channel as float32, with integers scaled to a full scale of 1."""
+    array = np.asarray(samples)
+    if array.ndim == 2 and 1 in array.shape:
+        array = array.reshape(-1)
+    if array.ndim != 1 or array.dtype.kind not in "fiu":
+        raise PolezeroError(
+            f"The samples are {array.dtype} of shape {array.shape}. "
+            "Give one channel of real numbers, such as samples[:, 0]."
+        )
+    with np.errstate(over="ignore"):  # the frames concerned get the status not_finite
+        floats = np.require(array, np.float32, ["C", "W"])
+    if array.dtype.kind == "f":
+        return floats
+    full_scale = np.float32(2.0 ** (8 * array.dtype.itemsize - 1))
+    return floats / full_scale - np.float32(array.dtype.kind == "u")

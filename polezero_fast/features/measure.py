@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from polezero_fast.features.arrow import as_arrow, text_array
+from polezero_fast.features.arrow import as_arrow, nullable, text_array
 from polezero_fast.features.columns import STATUSES, formant_order, measured_columns
 from polezero_fast.features.fitting import BATCH, roots_of
 from polezero_fast.features.formants import predictors
 from polezero_fast.features.frames import Excerpt, frame_times
 from polezero_fast.features.mfcc import mfcc_columns
-from polezero_fast.features.polezero import FittedFrames
+from polezero_fast.features.polezero import FittedFrames, band_cepstra
 from polezero_fast.features.resonances import find_resonances
-from polezero_fast.features.settings import FITTED_KINDS, Settings
+from polezero_fast.features.settings import BANDS, FITTED_KINDS, Settings
 from polezero_fast.features.spectra import Spectra
 from polezero_fast.features.tracks import track
 from polezero_fast.kernels import status
@@ -46,7 +46,10 @@ def measure(excerpts: Sequence[Excerpt], settings: Settings) -> pa.Table:
         _measure_batch(Spectra(batch, settings), values, codes, n * BATCH)
     if tracking:
         for start, stop in pairwise(edges):
-            found, candidates = values[1 : 1 + poles + zeros, start:stop], values[width:, start:stop]
+            found, candidates = (
+                values[1 : 1 + poles + zeros, start:stop],
+                values[width:, start:stop],
+            )
             track(found[:poles], candidates[:poles], settings)
             track(found[poles:], candidates[poles:], settings)
     if "polezero" in settings.features:
@@ -54,10 +57,9 @@ def measure(excerpts: Sequence[Excerpt], settings: Settings) -> pa.Table:
         codes[missing & (codes == status.OK)] = status.FEW_POLES
     frames = [np.arange(excerpt.frames.start, excerpt.frames.stop) for excerpt in excerpts]
     times = frame_times(settings, np.concatenate([np.empty(0), *frames]))
-    present = np.packbits(values[:width] == values[:width], axis=1, bitorder="little")
     columns = [
         as_arrow(times),
-        *(as_arrow(row[:count], mask) for row, mask in zip(values, present, strict=False)),
+        *map(nullable, values[:width, :count]),
         _STATUS_NAMES.take(as_arrow(codes[:count])),
     ]
     return pa.Table.from_arrays(columns, schema=schema)
@@ -105,6 +107,10 @@ def _measure_batch(spectra: Spectra, values: np.ndarray, codes: np.ndarray, firs
         if "cepstrum" in kinds:
             columns.append((write_values, fitted.cepstra()))
         columns.append((write_values, models.errors_db))
+    if "bands" in kinds:
+        columns += [
+            (write_values, band_cepstra(spectra.excerpts, settings, band)) for band in BANDS
+        ]
     if "mfcc" in kinds:
         columns += [(write_values, blocks) for blocks in mfcc_columns(spectra)]
     if "formants" in kinds:

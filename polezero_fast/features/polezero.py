@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import lru_cache
 from math import ceil
+from typing import Any
 
 import numpy as np
 
 from polezero_fast.features.fitting import fit_blocks
-from polezero_fast.features.settings import Settings
+from polezero_fast.features.frames import Excerpt
+from polezero_fast.features.settings import BANDS, Settings
 from polezero_fast.features.spectra import Spectra, transformed, window
 from polezero_fast.kernels.criterion import log_responses
 from polezero_fast.kernels.envelope import envelopes
 from polezero_fast.kernels.grid import frequencies, make_grid
+from polezero_fast.kernels.status import UNMEASURED
 
 # Closer than the harmonics of any voice.
 GRID_STEP_HZ = 62.5
@@ -44,6 +48,20 @@ class FittedFrames:
         """The cosine series of each model's log magnitude, without the constant."""
         response = self.log_response(self.models.thetas, self.settings.zeros)
         return transformed(_to_cepstrum(self.settings), response)
+
+
+def band_cepstra(excerpts: Sequence[Excerpt], settings: Settings, band: str) -> np.ndarray:
+    """The cepstra of one of the ``BANDS``: NaN where the sample rate does not cover it."""
+    changes: dict[str, Any] = BANDS[band]
+    settings = Settings.of(settings, **changes)
+    rate, silence = settings.analysis_rate, np.zeros(1, np.float32)
+    covered = [e if e.sample_rate >= rate else Excerpt(silence, rate, e.frames) for e in excerpts]
+    spectra = Spectra(covered, settings)
+    if (spectra.codes >= UNMEASURED).all():
+        return np.full_like(spectra.blocks(settings.cepstra), np.nan)
+    fitted = FittedFrames(spectra)
+    sound = (spectra.codes < UNMEASURED) & (fitted.models.failed == 0)
+    return np.where(sound, fitted.cepstra(), np.float32("nan"))
 
 
 def grid_points(settings: Settings) -> int:

@@ -25,6 +25,7 @@ from polezero_fast.kernels.roots import NO_ROOT
 from polezero_fast.kernels.selection import Evidence, Network
 
 WEIGHTS = files(__package__) / "selector.json"
+_LEAST_BELIEF = {"poles": 0.1, "zeros": 0.15, "formants": 0.05}
 
 
 class Resonances(NamedTuple):
@@ -75,11 +76,11 @@ def find_resonances(fitted: FittedFrames) -> Resonances:
     """The formants and anti-formants of each frame."""
     clues, networks = Clues(fitted), _networks()
     beliefs, kept = {}, {}
-    for kind in ("poles", "zeros", "formants"):
+    for kind, least in _LEAST_BELIEF.items():
         candidates = getattr(clues.evidence, kind)
         beliefs[kind] = believed(networks[kind], clues.of_roots(kind))
         kept[kind] = np.empty_like(candidates)
-        selection.keep_believed(candidates, beliefs[kind], kept[kind])
+        selection.keep_believed(candidates, beliefs[kind], least, kept[kind])
     poles, zeros = fitted.models.poles, fitted.models.zeros
     if fitted.settings.zeros == 0:  # the user's own model is all-pole already
         return Resonances(kept["poles"], zeros, poles, zeros, np.ones_like(fitted.means))

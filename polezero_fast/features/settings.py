@@ -8,7 +8,7 @@ from typing import Any
 
 from polezero_fast.errors import PolezeroError
 
-KINDS = ("polezero", "coefficients", "cepstrum", "mfcc", "formants")
+KINDS = ("polezero", "coefficients", "cepstrum", "bands", "mfcc", "formants")
 FITTED_KINDS = frozenset({"polezero", "coefficients", "cepstrum"})
 WINDOWS = ("hann", "hamming")
 EFFORTS = ("low", "normal", "high")
@@ -19,7 +19,7 @@ MAX_SAMPLE_RATE = 384_000
 
 _CHOICES = {"window": WINDOWS, "effort": EFFORTS, "roots": ROOT_RULES}
 _RANGES: dict[str, tuple[float, float]] = {
-    "window_s": (0.01, 0.1),
+    "window_s": (0.005, 0.1),
     "hop_s": (0.0005, 1.0),
     "ceiling_hz": (2000, 12_000),
     "poles": (2, MAX_ORDER),
@@ -137,6 +137,12 @@ def _number(name: str, value: Any, low: float, high: float) -> float:
         raise PolezeroError(f"{name} cannot be {value!r}. Give {kind} from {low} to {high}.")
     return int(value) if whole else float(value)
 
+
+# The fits behind the ``bands`` columns, which the default speaker system uses.
+BANDS = {
+    "narrow": {"ceiling_hz": 4000, "poles": 16, "zeros": 16, "cepstra": 40},
+    "wide": {"ceiling_hz": 8000, "poles": 28, "zeros": 28, "cepstra": 63},
+}
 
 PRESETS = {
     "default": Settings(),

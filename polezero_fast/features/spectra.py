@@ -30,7 +30,7 @@ class Spectra:
     """
 
     def __init__(self, excerpts: Sequence[Excerpt], settings: Settings) -> None:
-        self.settings = settings
+        self.excerpts, self.settings = excerpts, settings
         signals, starts, clipped, filled = [], [], [], 0
         for excerpt in excerpts:
             start_s = np.arange(excerpt.frames.start, excerpt.frames.stop) * settings.hop_s

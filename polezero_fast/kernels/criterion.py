@@ -9,7 +9,14 @@ from __future__ import annotations
 import numpy as np
 
 from polezero_fast.kernels.elementary import log
-from polezero_fast.kernels.grid import Grid, invert, moments, normal_equations, point_at, respond_model
+from polezero_fast.kernels.grid import (
+    Grid,
+    invert,
+    moments,
+    normal_equations,
+    point_at,
+    respond_model,
+)
 from polezero_fast.kernels.jit import kernel, step
 from polezero_fast.kernels.lanes import Buffer, Lanes, block, buffer, scalars, splat
 from polezero_fast.kernels.linear import row_start

@@ -21,6 +21,7 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
     "_nrt": False,
 }
+_njit: Callable[..., Any] = numba.njit  # its stubs lack these options
 
 
 def _cache_directory() -> str:
@@ -35,7 +36,7 @@ _CACHE_DIRECTORY = _cache_directory()
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls. It is cached, and releases the GIL."""
-    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    compiled = _njit(nogil=True, **_OPTIONS)(function)
     config: Any = numba.config
     others_directory, config.CACHE_DIR = config.CACHE_DIR, _CACHE_DIRECTORY
     with suppress(RuntimeError):  # nowhere is writable: compile in every process
@@ -46,12 +47,12 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def step(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call."""
-    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return _njit(no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
 def inline(function: Callable[..., Any]) -> Any:
     """Compile a short formula into each caller."""
-    return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    return _njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
 
 
 class _CompileNotice(event.Listener):

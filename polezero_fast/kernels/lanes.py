@@ -13,11 +13,14 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 WIDTH = 16
+
+# Callers omit the first argument of an intrinsic, which a type checker cannot know.
+intrinsic: Callable[..., Any] = extending.intrinsic
 
 # The types of kernel arguments, for the reader: Numba infers its own.
 Lanes = Any  # one value per frame
@@ -83,7 +86,7 @@ def _define(function: Any, forms: list[tuple[Any, ...]], result: Any, emit: Call
         kinds = tuple(types.Number if isinstance(kind, types.Number) else kind for kind in given)
         return result if kinds in forms else None
 
-    typers = {1: lambda a: result_for(a), 2: lambda a, b: result_for(a, b)}
+    typers: dict[int, Any] = {1: lambda a: result_for(a), 2: lambda a, b: result_for(a, b)}
     type_callable(function)(lambda context: typers[len(forms[0])])
     for form in forms:
         lower_builtin(function, *form)(

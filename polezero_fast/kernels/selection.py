@@ -28,9 +28,10 @@ from polezero_fast.kernels.roots import NO_ROOT, sort_by_frequency
 
 # The envelope is read this far from each root, in Hz.
 PROBES = (-500, -250, -125, 125, 250, 500)
-ROOT_CLUES = 21 + len(PROBES)
+ROOT_CLUES = 23 + len(PROBES)
 BANDS = 12
 FRAME_CLUES = 14 + BANDS
+LIKELY = 0.45
 _FAR_HZ = 1500
 
 
@@ -87,19 +88,26 @@ def describe_roots(evidence: Evidence, candidates: np.ndarray, clues: np.ndarray
         top = bottom = envelope[0]
         for k in range(points):
             top, bottom = maximum(envelope[k], top), minimum(envelope[k], bottom)
+        sharp_below = splat(0)
         for i in range(count):
             clue = block(clues, n) + i * ROOT_CLUES
             hz = minimum(roots[i], evidence.ceiling_hz)
             level = gather(envelope, minimum(hz * per_hz, points - 1))
             clue[0], clue[1] = _width(hz), _width(roots[count + i])
             clue[2], clue[3] = minimum(hz / f0, 4), _width(evidence.ceiling_hz - hz)
-            clue[4], clue[5], clue[6] = _width(f0), strength, minimum(block(evidence.errors, n)[0], 3)
+            clue[4], clue[5], clue[6] = (
+                _width(f0),
+                strength,
+                minimum(block(evidence.errors, n)[0], 3),
+            )
             clue[7], clue[8] = top - level, level - bottom
             for j, others in enumerate((evidence.poles, evidence.zeros, evidence.formants)):
                 _neighbours(hz, block(others, n), others.shape[1] // 2, clue + (9 + 4 * j))
+            clue[21], clue[22] = sharp_below, sharp_below - hz * (1 / 1000)
+            sharp_below += 1 / (1 + (1 / 500**2) * roots[count + i] * roots[count + i])
             for j, offset in enumerate(PROBES):
                 point = minimum(maximum((hz + offset) * per_hz, 0), points - 1)
-                clue[21 + j] = gather(envelope, point) - level
+                clue[23 + j] = gather(envelope, point) - level
 
 
 @kernel
@@ -161,12 +169,20 @@ def believe(network: Network, clues: np.ndarray, beliefs: np.ndarray) -> None:
 
 
 @kernel
-def keep_believed(candidates: np.ndarray, beliefs: np.ndarray, kept: np.ndarray) -> None:
-    """The candidates that are more likely resonances than not, closed up in ascending order."""
+def keep_believed(
+    candidates: np.ndarray, beliefs: np.ndarray, least: float, kept: np.ndarray
+) -> None:
+    """The likely candidates, closed up in ascending order.
+
+    Nearly every sound has three, so the best three need a belief of only ``least``.
+    """
     count = beliefs.shape[1]
     for n in range(len(candidates)):
-        roots, out = block(candidates, n), block(kept, n)
+        roots, belief, out = block(candidates, n), block(beliefs, n), block(kept, n)
         for i in range(count):
-            out[i] = where(block(beliefs, n)[i] > 0.5, roots[i], NO_ROOT)
+            rivals = splat(0)
+            for j in range(count):
+                rivals += where((belief[j] > belief[i]) & (roots[j] < NO_ROOT), 1, 0)
+            out[i] = where(belief[i] > where(rivals < 3, least, LIKELY), roots[i], NO_ROOT)
             out[count + i] = roots[count + i]
         sort_by_frequency(out, out + count, count)

@@ -15,6 +15,7 @@ from polezero_fast.kernels.linear import factorise, multiply, row_start, solve
 # that pass and is damped harder.
 DAMPING = 5e-6
 
+
 @step
 def minimum_phase(grid: Grid, log_magnitude: Buffer, target: Buffer) -> None:
     """The minimum-phase response G with this magnitude."""

@@ -14,12 +14,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from polezero_fast.corpus.audio import fingerprint
 from polezero_fast.corpus.recording import Recording
 from polezero_fast.corpus.segments import Selection
 from polezero_fast.errors import PolezeroError
+from polezero_fast.features.arrow import as_numpy
+from polezero_fast.features.columns import measured_columns
 from polezero_fast.features.settings import Settings
 from polezero_fast.store.files import METADATA_KEY, FilePath, check_stamp, stamp
 
@@ -43,6 +47,7 @@ class Measured(NamedTuple):
     recording: Recording
     fingerprints: list[list[int]]  # of the audio, then of the annotation if there is one
     sample_rate: int
+    duration_s: float
     band_hz: list[float] | None  # where its speech lies
 
 
@@ -66,7 +71,9 @@ class Footer:
                 "labels": self.selection.labels,
                 "tier": self.selection.tier,
                 "sources": self.sources,
-                "recordings": [m._asdict() | {"recording": m.recording.to_dict()} for m in self.recordings],
+                "recordings": [
+                    m._asdict() | {"recording": m.recording.to_dict()} for m in self.recordings
+                ],
                 "problems": [problem._asdict() for problem in self.problems],
             }
         )
@@ -85,7 +92,10 @@ class Footer:
             Selection(tuple(stored["labels"]), stored["tier"]),
             stored["sources"],
             metadata.num_rows,
-            [Measured(**m | {"recording": Recording(**m["recording"])}) for m in stored["recordings"]],
+            [
+                Measured(**m | {"recording": Recording(**m["recording"])})
+                for m in stored["recordings"]
+            ],
             [Problem(**problem) for problem in stored["problems"]],
         )
 
@@ -102,6 +112,13 @@ def is_dataset(source: object) -> bool:
     return (folder / STAGING).exists() or any(folder.glob("part-*-of-*.parquet"))
 
 
+def run_starts(table: pa.Table, *names: str) -> np.ndarray:
+    """The first row, and each row where one of these columns changes."""
+    codes = (table[name].combine_chunks().dictionary_encode().indices for name in names)
+    changes = [np.diff(as_numpy(code, -1), prepend=-2) for code in codes]
+    return np.flatnonzero(np.any(changes, axis=0))
+
+
 class Dataset:
     """A finished dataset.
 
@@ -114,7 +131,9 @@ class Dataset:
         self.folder = Path(folder)
         if not is_dataset(self.folder):
             raise PolezeroError(f"{folder} is not a dataset. Make one with `polezero extract`.")
-        matches = [m for path in sorted(self.folder.iterdir()) if (m := PART_NAME.fullmatch(path.name))]
+        matches = [
+            m for path in sorted(self.folder.iterdir()) if (m := PART_NAME.fullmatch(path.name))
+        ]
         whole = {int(match["count"]) for match in matches} == {len(matches)}
         if (self.folder / STAGING).exists() or not whole:
             raise PolezeroError(
@@ -135,6 +154,25 @@ class Dataset:
                 if earlier is None or earlier.band_hz is None:
                     found[measured.recording.name] = measured
         return found
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of the measured columns."""
+        return [column.name for column in measured_columns(self.settings)]
+
+    @property
+    def rows(self) -> int:
+        """How many frames it holds."""
+        return sum(pq.read_metadata(path).num_rows for path in self.parts)
+
+    def changed_files(self) -> list[str]:
+        """The audio and annotation files that are no longer as they were when measured."""
+        return [
+            path
+            for one in self.recordings.values()
+            for path, was in zip(one.recording.files, one.fingerprints, strict=True)
+            if not Path(path).is_file() or list(fingerprint(path)[:2]) != was[:2]
+        ]
 
     def problems(self) -> list[Problem]:
         """Every failed file, and every segment or recording that gave no frame."""

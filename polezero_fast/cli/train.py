@@ -1,0 +1,43 @@
+"""`polezero train`"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from polezero_fast.cli import options
+from polezero_fast.verification.names import SYSTEMS
+
+
+@click.command()
+@options.corpus
+@options.output("MODEL", "File for the model.")
+@click.option("--system", type=click.Choice(SYSTEMS), default="polezero", show_default=True)
+@options.labels("N")
+@options.narrowband
+@click.option("--components", type=int, metavar="N", help="Gaussians in the UBM.")
+@click.option("--relevance", type=float, metavar="R", help="Relevance factor of MAP adaptation.")
+@click.option("--map-iterations", type=int, metavar="N", help="Passes of MAP adaptation.")
+@options.seed
+@options.reading
+def train(corpus: tuple[str, ...], output: str, **choices: Any) -> None:
+    """Build a calibrated model from reference speakers.
+
+    The corpus must name its speakers: in a manifest, or with --speaker-folder. With `session` and
+    `sex` columns, calibration uses trials across sessions and within one sex, as it should.
+    """
+    from polezero_fast.verification import metrics
+    from polezero_fast.verification.training import train as run
+
+    model = run(corpus, output, progress=True, **choices)
+    lrs, reference = model.validation_lrs(), model.reference
+    click.echo(
+        f"{output}: {model.system.name} on {','.join(model.labels)} up to {model.system.top_hz} Hz "
+        f"from {len(reference['speakers'])} speakers and {reference['tokens']:,} tokens.\n"
+        f"Cross-validation: EER {metrics.eer(*lrs):.1%}, Cllr {metrics.cllr(*lrs):.2f}."
+    )
+    if reference["same_session"]:
+        click.echo(
+            f"Speakers with one known session, which flatters this: {reference['same_session']}"
+        )

@@ -1,0 +1,161 @@
+"""From a corpus to a picture file."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from polezero_fast.bulk.corpus_run import as_dataset, with_datasets_opened
+from polezero_fast.bulk.plan import probe
+from polezero_fast.corpus.audio import open_audio
+from polezero_fast.corpus.recording import Recording
+from polezero_fast.corpus.segments import Segment, Selection, no_such_label, read_segments
+from polezero_fast.corpus.sources import Corpus, listed, load_corpus
+from polezero_fast.errors import PolezeroError
+from polezero_fast.features.frames import Excerpt, frames_within, sample_span
+from polezero_fast.features.settings import Settings, check_choice
+from polezero_fast.report import plots
+from polezero_fast.report.export import selected
+from polezero_fast.report.names import PLOT_KINDS
+from polezero_fast.store.dataset import Dataset, is_dataset
+from polezero_fast.store.files import FilePath, atomic, check_output
+
+_SHOWN_S, _CONTEXT_S = 3.0, 0.25
+_MOST_ROWS = 2_000_000
+
+
+def plot(
+    corpus: Corpus,
+    output: FilePath,
+    kind: str | None = None,
+    *,
+    recording: str | None = None,
+    start_s: float | None = None,
+    end_s: float | None = None,
+    time_s: float | None = None,
+    labels: str | Iterable[str] | None = None,
+    tier: str | None = None,
+    channel: int | str | None = None,
+    speaker_folder: int | None = None,
+    annotations: FilePath | None = None,
+    jobs: int | None = None,
+    **settings: Any,
+) -> None:
+    """Draw a picture into a PNG, SVG or PDF file.
+
+    Args:
+        corpus: Recordings, or a dataset.
+        output: The file.
+        kind: ``"spectrogram"``, ``"frame"``, ``"zplane"`` or ``"speakers"``. By default the first
+            for one recording (or the second, given a time), and the last for several.
+        recording: The name of the one to show, if the corpus has several.
+        start_s, end_s: Of a spectrogram.
+        time_s: Of a frame.
+        labels: For ``"speakers"``, the segments to pool. Otherwise, show the longest such segment.
+        tier, channel, speaker_folder, annotations, jobs, settings: As for ``extract_corpus``.
+    """
+    check_output(output, ".png", ".svg", ".pdf")
+    finding: dict[str, Any] = {
+        "channel": channel,
+        "speaker_folder": speaker_folder,
+        "annotations": annotations,
+    }
+    found = [
+        r
+        for r in load_corpus(with_datasets_opened(corpus), **finding)
+        if recording in (None, r.name)
+    ]
+    kind = kind or ("speakers" if len(found) > 1 else "spectrogram" if time_s is None else "frame")
+    check_choice("kind", kind, PLOT_KINDS)
+    figure = Figure(figsize=(7.2, 4), layout="constrained")
+    ax = figure.add_subplot()
+    if kind == "speakers":
+        with as_dataset(corpus, labels, tier=tier, jobs=jobs, **finding, **settings) as dataset:
+            plots.speakers(_root_rows(dataset, labels), ax=ax)
+        figure.set_figwidth(max(7.2, 0.3 * len(ax.get_xticks())))
+    elif len(found) != 1:
+        raise PolezeroError(
+            f"A {kind} shows one recording, and {len(found)} were found. Name one with --recording."
+        )
+    else:
+        stored = Dataset(str(listed(corpus)[0])).settings if is_dataset(listed(corpus)[0]) else None
+        chosen = Settings.of(settings.pop("preset", None) or stored, **settings)
+        _draw(ax, kind, found[0], chosen, Selection.of(labels, tier), start_s, end_s, time_s)
+    # Journals want fonts embedded as TrueType.
+    with atomic(output) as temporary, rc_context({"pdf.fonttype": 42}):
+        figure.savefig(temporary, format=Path(output).suffix[1:].lower(), dpi=300)
+
+
+def _root_rows(dataset: Dataset, labels: str | Iterable[str] | None) -> pa.Table:
+    roots = [
+        name for name in dataset.columns if name.startswith(("pole", "zero")) and "bw" not in name
+    ]
+    if not roots:
+        raise PolezeroError(
+            f"{dataset.folder} has no pole columns. Extract it with --features polezero."
+        )
+    every = 1 + dataset.rows // _MOST_ROWS
+    tables = selected(dataset, labels, ["recording", "speaker", "label", *roots])
+    return pa.concat_tables(table[::every] for table in tables)
+
+
+def _draw(
+    ax: Axes,
+    kind: str,
+    recording: Recording,
+    settings: Settings,
+    selection: Selection,
+    start_s: float | None,
+    end_s: float | None,
+    time_s: float | None,
+) -> None:
+    whole = probe(recording, settings)
+    if whole.failure is not None:
+        raise PolezeroError(whole.failure)
+    rate = whole.info.sample_rate
+    segments = _segments(recording, selection, rate)
+    first_s, last_s = recording.start_s, min(recording.start_s + _SHOWN_S, whole.info.duration_s)
+    if selection.labels:
+        matching = [segment for segment in segments if selection.matches(segment.label)]
+        if not matching:
+            raise PolezeroError(no_such_label(selection.labels[0], (s.label for s in segments)))
+        longest = max(matching, key=lambda segment: segment.end_s - segment.start_s)
+        first_s, last_s = longest.start_s - _CONTEXT_S, longest.end_s + _CONTEXT_S
+    if time_s is not None:
+        first_s, last_s = time_s - _CONTEXT_S, time_s + _CONTEXT_S
+    if start_s is not None:
+        first_s, last_s = start_s, start_s + _SHOWN_S
+    last_s = last_s if end_s is None else end_s
+    if not last_s - first_s <= plots.MAX_SECONDS:
+        raise PolezeroError(f"A picture shows at most {plots.MAX_SECONDS} s. Give a nearer end.")
+    start, stop = sample_span(
+        settings, rate, frames_within(settings, first_s, last_s, whole.frames.stop)
+    )
+    with open_audio(recording.path, recording.channel) as reader:
+        excerpt = Excerpt(reader.read(start, stop), rate, whole.frames, start)
+    if kind == "spectrogram":
+        intervals = [(s.start_s, s.end_s, s.label) for s in segments]
+        plots.spectrogram(
+            excerpt, rate, first_s, last_s, labels=intervals, settings=settings, ax=ax
+        )
+    else:
+        draw = plots.frame if kind == "frame" else plots.zplane
+        draw(excerpt, rate, (first_s + last_s) / 2, settings=settings, ax=ax)
+
+
+def _segments(recording: Recording, selection: Selection, rate: int) -> list[Segment]:
+    try:
+        return read_segments(recording, selection.tier, rate)
+    except PolezeroError as error:
+        if selection.labels or selection.tier:
+            raise
+        if recording.annotation:
+            logging.getLogger(__name__).warning("Drawn without labels: %s", error)
+        return []

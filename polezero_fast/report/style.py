@@ -1,0 +1,24 @@
+"""What all pictures share."""
+
+from __future__ import annotations
+
+from matplotlib.axes import Axes
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
+ROOT_COLOURS = {"pole": COLOURS[1], "zero": COLOURS[0]}
+ROOT_WORDS = {"pole": "formant", "zero": "anti-formant"}
+
+
+def axes(ax: Axes | None) -> Axes:
+    """The given axes, or those of a new pyplot figure."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        return pyplot.figure(layout="constrained").add_subplot()
+    return ax
+
+
+def literal(text: object) -> str:
+    """A user's text, kept from being read as mathematics."""
+    return str(text).replace("$", r"\$")

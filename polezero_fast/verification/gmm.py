@@ -1,0 +1,227 @@
+"""Training a universal background model by EM, and adapting it to a speaker."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from polezero_fast.errors import PolezeroError
+from polezero_fast.features.settings import check_choice
+from polezero_fast.verification.mixture import (
+    Densities,
+    Mixture,
+    Space,
+    checked_frames,
+    one_blas_thread,
+    to_posteriors,
+)
+
+Stream = Callable[[], Iterable[ArrayLike]]
+
+MAX_COMPONENTS = 8192
+# No variance, in any direction, falls below this share of the data's own.
+VARIANCE_FLOOR = 1e-3
+_SEED_FRAMES_PER_COMPONENT, _MIN_SEED_FRAMES, _KMEANS_PASSES = 20, 8000, 8
+# A training set up to this size is read once and kept; a larger one is read on every pass.
+_KEPT_BYTES = 2**28
+
+
+def train_ubm(
+    frames: ArrayLike | Stream,
+    components: int = 8,
+    covariance: str = "full",
+    *,
+    iterations: int = 100,
+    tolerance: float = 1e-3,
+    seed: int = 0,
+) -> Mixture:
+    """Fit a Gaussian mixture by maximum likelihood.
+
+    Args:
+        frames: Shape ``(frames, dimensions)``. For a set too large for memory, a function that
+            yields it afresh, in arrays of that shape, each time it is called.
+        components: Number of Gaussians.
+        covariance: ``"full"`` or ``"diag"``.
+        iterations: The most passes of EM.
+        tolerance: Stop when a pass gains less mean log likelihood than this.
+        seed: The same seed and frames give the same model.
+
+    Example:
+        >>> frames = np.random.default_rng(0).normal(size=(500, 3))
+        >>> train_ubm(frames, components=2, covariance="diag").covariances.shape
+        (2, 3)
+    """
+    check_choice("covariance", covariance, ("full", "diag", "diagonal"))
+    if not 1 <= components <= MAX_COMPONENTS:
+        raise PolezeroError(f"components cannot be {components}. Give 1 to {MAX_COMPONENTS}.")
+    stream = frames if callable(frames) else lambda: [frames]
+    rng = np.random.default_rng(seed)
+    with one_blas_thread():
+        space, count, sample = _survey(stream, components, covariance == "full", rng)
+        mixture = _seeded(space.enter(sample), components, space.full, rng)
+
+        def standardised() -> Iterator[np.ndarray]:
+            return (space.enter(piece).astype(np.float32) for piece in _pieces(stream))
+
+        kept = (
+            [np.concatenate(list(standardised()))]
+            if 4 * count * sample.shape[1] < _KEPT_BYTES
+            else None
+        )
+        before = -np.inf
+        for _ in range(iterations):
+            mixture, likelihood = em_step(mixture, kept or standardised())
+            if abs(likelihood - before) < tolerance:
+                break
+            before = likelihood
+        return space.restored(mixture)
+
+
+def em_step(mixture: Mixture, pieces: Iterable[np.ndarray]) -> tuple[Mixture, float]:
+    """One pass over standardised frames: a better mixture, and the old one's log likelihood."""
+    sums, likelihood = shares(Densities(mixture), pieces)
+    size, full = mixture.means.shape[1], mixture.covariances.ndim == 3
+    counts = sums[:, -1]
+    moments = sums / np.maximum(counts, 1e-10)[:, None]
+    means = moments[:, -size - 1 : -1]
+    if full:
+        rows, columns = np.tril_indices(size)
+        seconds = np.empty((len(means), size, size))
+        seconds[:, rows, columns] = seconds[:, columns, rows] = moments[:, : len(rows)]
+        variances, axes = np.linalg.eigh(seconds - means[:, :, None] * means[:, None])
+        covariances = axes * np.maximum(variances, VARIANCE_FLOOR)[:, None] @ axes.mT
+    else:
+        covariances = np.maximum(moments[:, :size] - means**2, VARIANCE_FLOOR)
+    total = counts.sum()
+    for empty in np.flatnonzero(counts < 0.5):  # it takes half of the heaviest component
+        heavy = counts.argmax()
+        nudge = 0.2 * np.sqrt(np.diag(covariances[heavy]) if full else covariances[heavy])
+        means[empty], means[heavy] = means[heavy] + nudge, means[heavy] - nudge
+        counts[[empty, heavy]], covariances[empty] = counts[heavy] / 2, covariances[heavy]
+    return Mixture(counts / counts.sum(), means, covariances), likelihood / total
+
+
+def adapt(ubm: Mixture, frames: ArrayLike, relevance: float = 16, iterations: int = 1) -> Mixture:
+    """A speaker's model: the UBM with its means moved toward these frames by MAP.
+
+    Args:
+        ubm: From ``train_ubm``.
+        frames: Shape ``(frames, dimensions)``.
+        relevance: How many frames it takes to move a mean half-way.
+        iterations: Each one after the first aligns the frames to the adapted means.
+    """
+    return Mixture(
+        ubm.weights, adapted_means(ubm, [frames], relevance, iterations)[0], ubm.covariances
+    )
+
+
+def adapted_means(
+    ubm: Mixture, speakers: Iterable[ArrayLike], relevance: float, iterations: int
+) -> np.ndarray:
+    """``adapt`` for many speakers: shape ``(speakers, components, dimensions)``."""
+    if not (0 < relevance < np.inf and 1 <= iterations <= 100):
+        raise PolezeroError("MAP needs a relevance factor above 0, and 1 to 100 iterations.")
+    size, adapted = ubm.means.shape[1], []
+    with one_blas_thread():
+        space = Space.around(ubm)
+        prior = space.standardised(ubm)
+        first = Densities(prior)
+        for frames in speakers:
+            x, means = space.enter(checked_frames(frames, size)), prior.means
+            for done in range(iterations):
+                densities = (
+                    Densities(Mixture(prior.weights, means, prior.covariances)) if done else first
+                )
+                sums, _ = shares(densities, [x], last=size + 1)
+                means = (sums[:, :-1] + relevance * prior.means) / (sums[:, -1:] + relevance)
+            adapted.append(space.leave(means))
+    return np.reshape(adapted, (-1, *ubm.means.shape))
+
+
+def shares(
+    densities: Densities, pieces: Iterable[np.ndarray], last: int = 0
+) -> tuple[np.ndarray, float]:
+    """Each component's share of the terms (all, or the last few), and the log likelihood."""
+    sums, likelihood = np.zeros(densities.coefficients[:, -last:].shape), 0.0
+    for piece in pieces:
+        for terms, posteriors in densities.chunks(piece):
+            likelihood += float(to_posteriors(posteriors).sum(dtype=float))
+            sums += posteriors @ terms[-last:].T
+    return sums, likelihood
+
+
+def _pieces(stream: Stream) -> Iterator[np.ndarray]:
+    size = None
+    for piece in stream():
+        frames = checked_frames(piece, size)
+        size = frames.shape[1]
+        yield from (frames[first : first + 2**15] for first in range(0, len(frames), 2**15))
+
+
+def _survey(
+    stream: Stream, components: int, full: bool, rng: np.random.Generator
+) -> tuple[Space, int, np.ndarray]:
+    """In one pass: the frames' space, their number, and a uniform sample of them."""
+    wanted = max(_MIN_SEED_FRAMES, _SEED_FRAMES_PER_COMPONENT * components)
+    count, lots, sample = 0, np.empty(0), np.empty(0)
+    for piece in _pieces(stream):
+        if not count:
+            origin, sample = piece[0].astype(float), piece[:0]
+            total, products = np.zeros(len(origin)), np.zeros((len(origin), len(origin)))
+        offsets = piece - origin
+        count, total, products = (
+            count + len(piece),
+            total + offsets.sum(axis=0),
+            products + offsets.T @ offsets,
+        )
+        drawn = rng.random(len(piece))
+        lucky = drawn < (lots[-1] if len(lots) == wanted else 1)
+        lots, sample = np.r_[lots, drawn[lucky]], np.concatenate([sample, piece[lucky]])
+        winners = np.argsort(lots)[:wanted]
+        lots, sample = lots[winners], sample[winners]
+    if count < 2 * components:
+        raise PolezeroError(
+            f"{count} frames are too few for {components} components. Give more speech, or use "
+            "fewer components."
+        )
+    mean = total / count
+    covariance = products / count - np.outer(mean, mean)
+    constant = np.flatnonzero(np.diag(covariance) <= 0)
+    covariance[constant, constant] = 1
+    return Space.of(origin + mean, covariance if full else np.diag(covariance)), count, sample
+
+
+def _seeded(sample: np.ndarray, components: int, full: bool, rng: np.random.Generator) -> Mixture:
+    """A start for EM: greedy k-means++ on the sample, then a few passes of k-means."""
+    x = sample.astype(np.float32)
+    lengths = (x * x).sum(axis=1)
+
+    def distances(centres: np.ndarray) -> np.ndarray:
+        return np.maximum(
+            (centres * centres).sum(axis=1)[:, None] - 2 * centres @ x.T + lengths, 1e-9
+        )
+
+    centres = np.empty((components, x.shape[1]), np.float32)
+    nearest = np.full(len(x), 1e9, np.float32)
+    for c in range(components):
+        cumulative = nearest.cumsum(dtype=float)
+        tried = x[cumulative.searchsorted(rng.random(4) * cumulative[-1])]
+        outcomes = np.minimum(distances(tried), nearest)
+        best = outcomes.sum(axis=1).argmin()
+        centres[c], nearest = tried[best], outcomes[best]
+    for _ in range(_KMEANS_PASSES):
+        halves = 0.5 * (centres * centres).sum(axis=1)
+        owners = np.concatenate(
+            [
+                (part @ centres.T - halves).argmax(axis=1)
+                for part in np.array_split(x, 1 + len(x) // 512)
+            ]
+        )
+        counts, totals = np.bincount(owners, minlength=components) + 1, centres.copy()
+        np.add.at(totals, owners, x)
+        centres = (totals / counts[:, None]).astype(np.float32)
+    spread = np.maximum(((x - centres[owners]) ** 2).mean(axis=0, dtype=float), VARIANCE_FLOOR)
+    covariances = np.repeat([np.diag(spread) if full else spread], components, axis=0)
+    return Mixture(counts / counts.sum(), centres.astype(float), covariances)

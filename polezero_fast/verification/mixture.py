@@ -1,0 +1,180 @@
+"""Gaussian mixtures, and their densities as one matrix product.
+
+A Gaussian's log density is linear in the terms (x_i x_j, x_i, 1) of a frame, and the sums that EM
+needs are sums of the same terms. Frames are standardised first, so that float32 is enough.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from threadpoolctl import ThreadpoolController
+
+from polezero_fast.errors import PolezeroError
+
+MAX_DIMENSIONS = 256
+# Values in the largest array of one step, which then stays in the second-level cache.
+_CHUNK_VALUES = 2**17
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    """A Gaussian mixture model.
+
+    Attributes:
+        weights: Shape ``(components,)``.
+        means: Shape ``(components, dimensions)``.
+        covariances: Shape ``(components, dimensions, dimensions)``, or that of the means if they
+            are diagonal.
+    """
+
+    weights: np.ndarray
+    means: np.ndarray
+    covariances: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """Coordinates in which frames have zero mean and unit covariance (or unit variances)."""
+
+    centre: np.ndarray
+    spread: np.ndarray  # a Cholesky factor, or standard deviations
+
+    @classmethod
+    def of(cls, centre: np.ndarray, covariance: np.ndarray) -> Space:
+        """From a mean and a full or diagonal covariance."""
+        if covariance.ndim == 1:
+            return cls(centre, np.sqrt(covariance))
+        return cls(centre, np.linalg.cholesky(covariance + 1e-9 * np.diag(np.diag(covariance))))
+
+    @classmethod
+    def around(cls, mixture: Mixture) -> Space:
+        """The space of the frames that a mixture describes."""
+        centre = mixture.weights @ mixture.means
+        offsets, within = (
+            mixture.means - centre,
+            np.tensordot(mixture.weights, mixture.covariances, 1),
+        )
+        between = offsets.T * mixture.weights @ offsets
+        return cls.of(centre, within + (between if within.ndim == 2 else np.diag(between)))
+
+    @property
+    def full(self) -> bool:
+        """Whether covariances are full."""
+        return self.spread.ndim == 2
+
+    def enter(self, points: np.ndarray) -> np.ndarray:
+        """Rows of points, standardised."""
+        if self.full:
+            return (points - self.centre) @ np.linalg.inv(self.spread).T
+        return (points - self.centre) / self.spread
+
+    def leave(self, points: np.ndarray) -> np.ndarray:
+        """The inverse of ``enter``."""
+        return self.centre + (points @ self.spread.T if self.full else points * self.spread)
+
+    def standardised(self, mixture: Mixture) -> Mixture:
+        """The same mixture in this space."""
+        scale = np.linalg.inv(self.spread) if self.full else 1 / self.spread
+        return Mixture(
+            mixture.weights, self.enter(mixture.means), _scaled(mixture.covariances, scale)
+        )
+
+    def restored(self, mixture: Mixture) -> Mixture:
+        """The inverse of ``standardised``."""
+        return Mixture(
+            mixture.weights, self.leave(mixture.means), _scaled(mixture.covariances, self.spread)
+        )
+
+
+class Densities:
+    """Evaluates a standardised mixture."""
+
+    def __init__(self, mixture: Mixture) -> None:
+        means, covariances = mixture.means, mixture.covariances
+        self.full = covariances.ndim == 3
+        if self.full:
+            self.precisions, log_volumes = (
+                np.linalg.inv(covariances),
+                np.linalg.slogdet(covariances)[1],
+            )
+            rows, columns = np.tril_indices(means.shape[1])
+            quadratic = self.precisions[:, rows, columns] * np.where(rows == columns, -0.5, -1)
+        else:
+            self.precisions, log_volumes = 1 / covariances, np.log(covariances).sum(axis=1)
+            quadratic = -0.5 * self.precisions
+        linear = self.times_precisions(means)
+        constant = np.log(np.maximum(mixture.weights, 1e-300))
+        constant -= 0.5 * (log_volumes + (linear * means).sum(axis=1))
+        self.coefficients = np.column_stack([quadratic, linear, constant]).astype(np.float32)
+
+    def times_precisions(self, vectors: np.ndarray) -> np.ndarray:
+        """For vectors of shape ``(..., components, dimensions)``."""
+        if self.full:
+            return (self.precisions @ vectors[..., None])[..., 0]
+        return self.precisions * vectors
+
+    def chunks(self, frames: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Terms, and weighted log densities up to a constant: a column for each frame."""
+        size, width = frames.shape[1], self.coefficients.shape[1]
+        step = max(128, _CHUNK_VALUES // max(self.coefficients.shape))
+        for first in range(0, len(frames), step):
+            chunk = frames[first : first + step]
+            terms = np.empty((width, len(chunk)), np.float32)
+            x = terms[-size - 1 : -1]
+            x[:], terms[-1] = chunk.T, 1
+            if self.full:
+                for i in range(size):
+                    np.multiply(x[: i + 1], x[i], out=terms[i * (i + 1) // 2 :][: i + 1])
+            else:
+                np.square(x, out=terms[:size])
+            yield terms, self.coefficients @ terms
+
+
+def to_posteriors(log_densities: np.ndarray) -> np.ndarray:
+    """Normalise each column in place, and return the log of what it summed to."""
+    top = log_densities.max(axis=0)
+    log_densities -= top
+    np.maximum(log_densities, -50, out=log_densities)  # denormal numbers are slow
+    total = np.exp(log_densities, out=log_densities).sum(axis=0)
+    log_densities *= 1 / total
+    return top + np.log(total)
+
+
+def checked_frames(frames: ArrayLike, dimensions: int | None = None) -> np.ndarray:
+    """Refuse anything but finite rows of the right length."""
+    array = np.asarray(frames)
+    width = array.shape[1] if array.ndim == 2 else 0
+    if array.dtype.kind not in "fiu" or not 0 < width <= MAX_DIMENSIONS or not len(array):
+        raise PolezeroError(
+            f"The frames are {array.dtype} of shape {array.shape}. Give numbers of shape "
+            f"(frames, dimensions), with one frame or more and up to {MAX_DIMENSIONS} dimensions."
+        )
+    if dimensions not in (None, width):
+        raise PolezeroError(
+            f"The frames have {width} dimensions and the model has {dimensions}. "
+            "Use the features that it was trained on."
+        )
+    if not np.isfinite(array).all():
+        raise PolezeroError("The frames hold NaN or infinity. Drop those rows first.")
+    return array
+
+
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """More threads gain nothing on small products, and change their rounding."""
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def _scaled(covariances: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    return scale @ covariances @ scale.T if scale.ndim == 2 else covariances * scale**2

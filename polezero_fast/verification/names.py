@@ -1,0 +1,13 @@
+"""Names of systems and protocols, apart so that `--help` can list them without importing NumPy."""
+
+SYSTEMS = (
+    "polezero",
+    "polezero-six",
+    "polezero-roots",
+    "formants",
+    "mfcc",
+    "mfcc-paper1",
+    "mfcc-tuned",
+    "generic",
+)
+PROTOCOLS = ("paper1", "paper2", "mismatch")
