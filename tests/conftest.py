@@ -2,6 +2,9 @@ from pathlib import Path
 
 import pytest
 
+import polezero_fast as pz
+from polezero_fast.corpus.synthetic import write_corpus
+
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
@@ -19,3 +22,22 @@ def librispeech():
 @pytest.fixture(scope="session")
 def formats():
     return shared("formats")
+
+
+@pytest.fixture(scope="session")
+def reference(tmp_path_factory):
+    """The manifest of 20 synthetic speakers."""
+    return write_corpus(tmp_path_factory.mktemp("reference"), speakers=20, syllables=15)
+
+
+@pytest.fixture(scope="session")
+def strangers(tmp_path_factory):
+    """The manifest of 6 others."""
+    return write_corpus(tmp_path_factory.mktemp("strangers"), speakers=6, syllables=15, seed=1)
+
+
+@pytest.fixture(scope="session")
+def model(reference, tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "model.pz"
+    pz.train(reference, path, labels="N,M", components=2)
+    return path

@@ -70,7 +70,7 @@ def converged_rms_db(log_magnitude, zeros=11, poles=11):
 
 
 def power_spectrum(frame, window, size):
-    return np.abs(np.fft.rfft((frame - frame.mean()) * window, size)) ** 2
+    return np.abs(np.fft.rfft((frame - np.average(frame, weights=window)) * window, size)) ** 2
 
 
 def harmonic_peaks(power, f0, rate):

@@ -6,13 +6,26 @@ import numpy as np
 
 from polezero_fast.kernels.elementary import log
 from polezero_fast.kernels.jit import kernel, step
-from polezero_fast.kernels.lanes import Buffer, Lanes, block, buffer, maximum, minimum, splat, where
+from polezero_fast.kernels.lanes import (
+    Buffer,
+    Lanes,
+    block,
+    buffer,
+    floor,
+    maximum,
+    minimum,
+    splat,
+    where,
+)
 from polezero_fast.kernels.resample import PASSBAND
 
 # An unvoiced frame has no harmonics: it takes the highest peak in each band of this width.
 UNVOICED_SPACING_HZ = 150
 # What a bin must gain, in nepers, to be chosen a whole f0 from where its harmonic is due.
 OFF_CENTRE = 4.0
+# The fit magnifies rounding error in its spare roots. Levels are rounded to this step (0.14 dB),
+# so that a change of gain, which alters only their last bits, nearly always gives the same fit.
+LEVEL_STEP = 1 / 64
 
 
 @step
@@ -104,5 +117,5 @@ def envelopes(
             total += envelope[point]
         mean = total / points
         for point in range(points):
-            envelope[point] -= mean
+            envelope[point] = LEVEL_STEP * floor((envelope[point] - mean) / LEVEL_STEP + 0.5)
         block(means, n)[0] = mean

@@ -51,13 +51,15 @@ def power_spectra(
     log_gains: np.ndarray,
     codes: np.ndarray,
 ) -> None:
-    """Spectra of the frames at ``starts``, each less its mean and scaled to a swing of 1.
+    """Spectra of frames at ``starts``, each less its windowed mean and scaled to a swing of 1.
 
     The scale goes to ``log_gains``, so that nothing after this depends on the recording level.
     """
     length, taper, signal = len(window), scalars(window), scalars(samples)
     x = buffer(2 * fourier.half)
-    flat = scalars(x)
+    flat, area = scalars(x), 0.0
+    for t in range(length):
+        area += taper[t]
     for n in range(len(powers)):
         for lane in range(WIDTH):
             first = starts[min(n * WIDTH + lane, len(starts) - 1)]
@@ -66,8 +68,8 @@ def power_spectra(
         low = high = x[0]
         total = splat(0)
         for t in range(length):
-            low, high, total = minimum(x[t], low), maximum(x[t], high), total + x[t]
-        swing, mean = high - low, total / length
+            low, high, total = minimum(x[t], low), maximum(x[t], high), total + taper[t] * x[t]
+        swing, mean = high - low, total / area
         finite = abs(mean) + swing < np.inf
         usable = finite & (swing > CONSTANT * abs(mean) + 1e-36)
         shrink = 1 / swing

@@ -1,0 +1,140 @@
+import numpy as np
+import pytest
+from scipy.special import logsumexp
+from sklearn.mixture import GaussianMixture
+
+import polezero_fast as pz
+from polezero_fast.verification import gmm
+from polezero_fast.verification.normalised import Sums, _as_models, _as_tests
+
+kinds = pytest.mark.parametrize("covariance", ["full", "diag"])
+
+
+def frames(seed, count=3000, size=6):
+    """Clusters of correlated values, on the scale of frequencies."""
+    shape, rng = np.random.default_rng(0), np.random.default_rng(seed)
+    centres, mixing = (
+        shape.normal(0, 3, (5, size)),
+        shape.normal(size=(size, size)) + 2 * np.eye(size),
+    )
+    points = (
+        centres[rng.integers(5, size=count)]
+        + rng.normal(size=(count, size))
+        + rng.normal(0, 0.3, size)
+    )
+    return 2000 + 40 * points @ mixing
+
+
+def as_sklearn(mixture, **options):
+    full = mixture.covariances.ndim == 3
+    precisions = np.linalg.inv(mixture.covariances) if full else 1 / mixture.covariances
+    model = GaussianMixture(
+        len(mixture.weights), covariance_type="full" if full else "diag", weights_init=mixture.weights,
+        means_init=mixture.means, precisions_init=precisions, reg_covar=0, **options,
+    )  # fmt: skip
+    model.weights_, model.means_ = mixture.weights, mixture.means
+    model.precisions_cholesky_ = np.linalg.cholesky(precisions) if full else np.sqrt(precisions)
+    return model
+
+
+@kinds
+@pytest.mark.parametrize(("components", "size"), [(1, 1), (7, 6), (32, 20)])
+def test_scores_equal_scikit_learn(covariance, components, size):
+    ubm = pz.train_ubm(frames(0, size=size), components, covariance)
+    speakers = [pz.adapt(ubm, frames(n, 300, size)) for n in range(1, 20)]
+    tests = [frames(1, 1, size), frames(2, 9000, size), frames(30, 50, size) * 1.05]
+    expected = [
+        [as_sklearn(s).score(t) - as_sklearn(ubm).score(t) for t in tests] for s in speakers
+    ]
+    np.testing.assert_allclose(pz.score(ubm, speakers, tests), expected, atol=1e-3)
+
+
+@kinds
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_an_em_step_equals_scikit_learn(covariance):
+    x = (frames(0) - 2000) / 200
+    begun = pz.train_ubm(x, 5, covariance, iterations=1)
+    ours, theirs = gmm.em_step(begun, [x])[0], as_sklearn(begun, max_iter=1).fit(x)
+    for name in ("weights", "means", "covariances"):
+        np.testing.assert_allclose(getattr(ours, name), getattr(theirs, f"{name}_"), atol=1e-4)
+
+
+@kinds
+def test_training_is_as_good_as_scikit_learn_and_repeats(covariance):
+    x = frames(0)
+    ubm = pz.train_ubm(x, 5, covariance)
+    assert (
+        as_sklearn(ubm).score(x)
+        > GaussianMixture(5, covariance_type=covariance, random_state=0).fit(x).score(x) - 0.1
+    )
+    assert np.array_equal(ubm.means, pz.train_ubm(x, 5, covariance).means)
+
+
+def test_a_stream_too_large_to_keep_gives_the_same_model(monkeypatch):
+    x = frames(0, 20000)
+    whole = pz.train_ubm(x, 5)
+    monkeypatch.setattr(gmm, "_KEPT_BYTES", 0)
+    np.testing.assert_allclose(
+        pz.train_ubm(lambda: np.array_split(x, 7), 5).means, whole.means, atol=0.05
+    )
+
+
+@kinds
+def test_degenerate_frames_leave_every_component_alive(covariance):
+    x = np.c_[np.repeat(frames(0, 3, 2), 100, axis=0), np.ones(300)]
+    x = np.c_[x, x[:, 0]]
+    ubm = pz.train_ubm(x, 8, covariance)
+    assert ubm.weights.min() > 1e-3
+    assert np.isfinite(pz.score(ubm, [pz.adapt(ubm, x[:50])], [x])).all()
+
+
+def test_an_empty_component_is_recovered():
+    x = np.random.default_rng(0).normal(size=(500, 2))
+    stray = pz.Mixture(np.array([0.5, 0.5]), np.array([[0.0, 0], [99, 99]]), np.ones((2, 2)))
+    np.testing.assert_allclose(gmm.em_step(stray, [x])[0].weights, 0.5)
+
+
+@kinds
+def test_map_adaptation(covariance):
+    ubm, x = pz.train_ubm(frames(0), 5, covariance), frames(1, 200)
+    means = ubm.means
+    for iterations in (1, 2, 3):
+        posteriors = as_sklearn(pz.Mixture(ubm.weights, means, ubm.covariances)).predict_proba(x)
+        means = (posteriors.T @ x + 10 * ubm.means) / (posteriors.sum(axis=0)[:, None] + 10)
+        np.testing.assert_allclose(pz.adapt(ubm, x, 10, iterations).means, means, atol=0.01)
+
+
+def test_top_components_and_trial_lists():
+    ubm, x = pz.train_ubm(frames(0), 64, "diag"), frames(1, 200)
+    speakers = [pz.adapt(ubm, frames(n, 300)) for n in range(1, 20)]
+    own, theirs = (as_sklearn(m)._estimate_weighted_log_prob(x) for m in (ubm, speakers[0]))
+    top = own >= np.sort(own)[:, -5, None]
+    expected = np.mean(logsumexp(theirs, 1, top) - logsumexp(own, 1, top))
+    assert pz.score(ubm, speakers, [x], top=5)[0, 0] == pytest.approx(expected, abs=1e-4)
+    wanted = np.random.default_rng(0).random((19, 3)) < [0.3, 0, 1]
+    found = pz.score(ubm, speakers, [x] * 3, trials=wanted)
+    np.testing.assert_array_equal(found, np.where(wanted, pz.score(ubm, speakers, [x] * 3), np.nan))
+
+
+@kinds
+def test_scores_from_sums_equal_frame_scores_at_a_fixed_alignment(covariance):
+    ubm, enrol, test = pz.train_ubm(frames(0), 5, covariance), frames(1, 300), frames(2, 200)
+    own, theirs = (
+        as_sklearn(m)._estimate_weighted_log_prob(test) for m in (ubm, pz.adapt(ubm, enrol, 4))
+    )
+    expected = (as_sklearn(ubm).predict_proba(test) * (theirs - own)).sum(axis=1).mean()
+    found = _as_models(Sums(ubm).of(enrol)[None], 4) @ _as_tests(Sums(ubm).of(test)[None]).T
+    assert found.item() == pytest.approx(expected, abs=1e-4)
+
+
+def test_bad_input_is_refused():
+    ubm, other = pz.train_ubm(frames(0), 2), pz.train_ubm(frames(1), 2)
+    for call, message in (
+        (lambda: pz.train_ubm(frames(0, 5)), "too few"),
+        (lambda: pz.train_ubm(frames(0) * np.nan), "NaN"),
+        (lambda: pz.adapt(ubm, frames(0, size=3)), "3 dimensions"),
+        (lambda: pz.score(ubm, [other], [frames(0)]), "not adapted"),
+        (lambda: pz.score(ubm, [ubm], [np.empty((0, 6))]), "one frame or more"),
+    ):
+        with pytest.raises(pz.PolezeroError, match=message):
+            call()

@@ -1,0 +1,244 @@
+"""train, enrol, score and compare."""
+
+import shutil
+
+import pandas as pd
+import pytest
+import soundfile
+import soxr
+
+import polezero_fast as pz
+from benchmarks import known_sounds
+from polezero_fast.corpus.channels import transmit
+from polezero_fast.corpus.sources import load_corpus
+from polezero_fast.verification.names import SYSTEMS
+from tests.helpers import polezero, rewritten, write_textgrid
+
+
+@pytest.fixture(scope="module")
+def sessions(strangers, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sessions")
+    return [
+        rewritten(strangers, folder / f"{s}.csv", lambda t, s=s: t[t.session == s]) for s in "ab"
+    ]
+
+
+@pytest.fixture(scope="module")
+def files(strangers):
+    return sorted(strangers.parent.glob("*/*.wav"))
+
+
+def scored(model, enrol, test, output, *options, status=0):
+    polezero(
+        "score", model, "--enrol", enrol, "--test", test, "-o", output, *options, status=status
+    )
+    return pd.read_parquet(output)
+
+
+def classes(table):
+    return table.log10_lr[table.enrol == table.test], table.log10_lr[table.enrol != table.test]
+
+
+def copied(path, folder, change=lambda samples: (samples, 16000)):
+    folder.mkdir(exist_ok=True)
+    soundfile.write(folder / path.name, *change(soundfile.read(path)[0]))
+    shutil.copy(path.with_suffix(".TextGrid"), folder)
+    return folder / path.name
+
+
+def upsampled(samples):
+    return soxr.resample(soxr.resample(samples, 16000, 8000), 8000, 16000), 16000
+
+
+@pytest.mark.parametrize("system", SYSTEMS)
+def test_every_system_tells_synthetic_speakers_apart(reference, sessions, tmp_path, system):
+    model, speakers = tmp_path / "model", tmp_path / "speakers"
+    polezero(
+        "train",
+        reference,
+        "-o",
+        model,
+        "--system",
+        system,
+        "--components",
+        16 if system == "generic" else 2,
+    )
+    polezero("enrol", model, sessions[0], "-o", speakers)
+    table = scored(model, speakers, sessions[1], tmp_path / "a.parquet")
+    assert list(table) == ["enrol", "test", "score", "log10_lr"]
+    assert len(table) == 36
+    assert pz.metrics.eer(*classes(table)) < 0.25
+    assert table.equals(scored(model, *sessions, tmp_path / "b.parquet"))
+
+
+def test_real_speakers_unseen_in_training_are_well_calibrated(librispeech):
+    seen = {row["speaker"] for row in known_sounds.librispeech_rows(librispeech, "dev-clean")}
+    recordings = load_corpus(librispeech / "manifest.csv")
+    model = pz.train([r for r in recordings if r.speaker in seen])
+    unseen = [r for r in recordings if r.speaker not in seen]
+    first = {r.speaker: r.columns["session"] for r in reversed(unseen)}
+    sides = (
+        [r for r in unseen if (r.columns["session"] == first[r.speaker]) == is_first]
+        for is_first in (True, False)
+    )
+    table, sex = (
+        pz.score_corpora(model, *sides).to_pandas(),
+        {r.speaker: r.columns["sex"] for r in unseen},
+    )
+    lrs = classes(table[table.enrol.map(sex) == table.test.map(sex)])
+    print(pz.metrics.eer(*lrs), pz.metrics.cllr(*lrs), pz.metrics.min_cllr(*lrs))
+    assert pz.metrics.eer(*lrs) < 0.1
+    assert pz.metrics.cllr(*lrs) - pz.metrics.min_cllr(*lrs) < 0.1
+
+
+def test_training_repeats_exactly(reference, model, tmp_path):
+    pz.train(reference, tmp_path / "again", labels="M,N", components=2, jobs=1)
+    assert (tmp_path / "again").read_bytes() == model.read_bytes()
+
+
+@pytest.mark.parametrize("options", [(), ("--features", "polezero,bands")])
+def test_a_dataset_scores_as_its_audio_does(model, sessions, files, tmp_path, options):
+    audio = copied(files[1], tmp_path / "in")
+    expected = scored(model, sessions[0], audio, tmp_path / "a.parquet")
+    polezero("extract", audio, "-o", tmp_path / "set", *options)
+    assert scored(model, sessions[0], tmp_path / "set", tmp_path / "b.parquet").equals(expected)
+    audio.unlink()
+    arguments = [
+        "score",
+        model,
+        "--enrol",
+        sessions[0],
+        "--test",
+        tmp_path / "set",
+        "-o",
+        tmp_path / "c.parquet",
+    ]
+    assert ("6 trials" if options else "--features bands") in polezero(
+        *arguments, status=int(not options)
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [(("--preset", "paper2"), "window hamming, not hann"), (("--features", "mfcc"), "features")],
+)
+def test_features_made_with_other_settings_are_refused(model, strangers, tmp_path, options, cause):
+    polezero("extract", strangers, "-o", tmp_path / "set", *options)
+    assert cause in polezero("enrol", model, tmp_path / "set", "-o", tmp_path / "out", status=1)
+
+
+def test_trial_lists_and_files_that_stand_alone(model, sessions, files, tmp_path):
+    every = scored(model, sessions[0], files[0].parent, tmp_path / "a.parquet")
+    assert set(every.test) == {files[0].stem, files[1].stem}
+    wanted = every.iloc[[7, 2, 3]].reset_index(drop=True)
+    wanted[["test", "enrol"]].to_csv(tmp_path / "trials.csv", sep=";", index=False)
+    pd.testing.assert_frame_equal(
+        scored(
+            model,
+            sessions[0],
+            files[0].parent,
+            tmp_path / "b.parquet",
+            "--trials",
+            tmp_path / "trials.csv",
+        ),
+        wanted,
+    )
+    (tmp_path / "trials.csv").write_text("enrol,test\nnobody,x\n")
+    with pytest.raises(pz.PolezeroError, match="'nobody'"):
+        pz.score_corpora(model, *sessions, trials=tmp_path / "trials.csv")
+
+
+def test_a_side_that_lacks_a_label_is_scored_on_the_other(model, sessions, files, tmp_path):
+    grid = copied(files[1], tmp_path).with_suffix(".TextGrid")
+    grid.write_text(grid.read_text().replace('"M"', '"x"'))
+    write_textgrid(copied(files[3], tmp_path).with_suffix(".TextGrid"), [("phones", [(0, 1, "x")])])
+    table = pz.score_corpora(model, sessions[0], tmp_path).to_pandas()
+    assert table.enrol[table.log10_lr.idxmax()] == files[1].parent.name
+    assert (table.log10_lr.isna() == (table.test == files[3].stem)).all()
+
+
+@pytest.mark.parametrize("change", [upsampled, lambda samples: transmit(samples, 16000, "g711")])
+def test_audio_that_lacks_the_band_is_never_scored(model, sessions, files, tmp_path, change):
+    narrow = copied(files[1], tmp_path / "in", change)
+    with pytest.raises(pz.PolezeroError, match="bandwidth is 8000 Hz"):
+        pz.score_corpora(model, sessions[0], narrow)
+    copied(files[3], tmp_path / "in")
+    table = scored(model, sessions[0], tmp_path / "in", tmp_path / "a.parquet", status=1)
+    assert (table.log10_lr.isna() == (table.test == narrow.stem)).all()
+    said = polezero(
+        "compare",
+        model,
+        "--known",
+        files[0],
+        "--questioned",
+        narrow,
+        "-o",
+        tmp_path / "a.html",
+        status=1,
+    )
+    assert "bandwidth" in said
+    assert "Likelihood ratio:" not in (tmp_path / "a.html").read_text()
+
+
+@pytest.mark.parametrize(
+    "change", [upsampled, lambda samples: transmit(samples, 16000, "telephone+g711")]
+)
+def test_telephone_audio_trains_a_narrowband_model(reference, files, tmp_path, change):
+    for path in reference.parent.glob("*/*.wav"):
+        copied(path, tmp_path / path.parent.name, change)
+    model = pz.train(tmp_path, speaker_folder=1, components=2)
+    assert model.system.top_hz == 4000
+    known, same, other = (copied(files[n], tmp_path / "case", change) for n in (0, 1, 3))
+    assert pz.compare(model, known, same).log10_lr > 0 > pz.compare(model, known, other).log10_lr
+    if change is not upsampled:
+        assert "bandwidth is unlike" in pz.compare(model, known, files[1]).reasons[0]
+
+
+def test_a_case_is_bounded_and_can_be_repeated(model, files, tmp_path):
+    same = pz.compare(model, files[0], files[1], tmp_path / "a.html")
+    other = pz.compare(model, files[0], files[3])
+    assert same.bounds[0] <= other.log10_lr < 0 < same.log10_lr <= same.bounds[1]
+    assert other.unbounded_log10_lr < other.log10_lr
+    assert (
+        same.unbounded_log10_lr
+        == pz.score_corpora(model, files[0], files[1])["log10_lr"][0].as_py()
+    )
+    assert same.known.used == {"N": 10, "M": 5}
+    polezero(
+        "compare", model, "--known", files[0], "--questioned", files[1], "-o", tmp_path / "b.html"
+    )
+    assert (tmp_path / "a.html").read_bytes() == (tmp_path / "b.html").read_bytes()
+
+
+def test_a_case_that_cannot_be_weighed_gives_the_reason(model, strangers, files, tmp_path):
+    brief = copied(files[1], tmp_path / "brief", lambda samples: (samples[:10000], 16000))
+    assert "too little speech" in pz.compare(model, files[0], brief).reasons[0]
+    assert (
+        "same speech"
+        in pz.compare(model, files[0], shutil.copytree(files[0].parent, tmp_path / "copy")).reasons[
+            0
+        ]
+    )
+    write_textgrid(brief.with_suffix(".TextGrid"), [("phones", [(0, 1, "x")])])
+    assert pz.compare(model, files[0], brief, tmp_path / "a.html").log10_lr is None
+    with pytest.raises(pz.PolezeroError, match="several speakers"):
+        pz.compare(model, strangers, files[0])
+
+
+def test_bad_models_and_populations_get_a_message(model, reference, strangers, sessions, tmp_path):
+    whole, output = model.read_bytes(), tmp_path / "out"
+    for damaged in (b"", whole[:5000], whole[:90000] + b"xx" + whole[90002:]):
+        (tmp_path / "bad").write_bytes(damaged)
+        assert "damaged" in polezero("enrol", tmp_path / "bad", strangers, "-o", output, status=1)
+    assert "too few speakers" in polezero("train", strangers, "-o", output, status=1)
+    assert "has no speaker" in polezero("train", reference.parent, "-o", output, status=1)
+    assert "too few for 8000" in polezero(
+        "train", reference, "-o", output, "--system", "mfcc", "--components", 8000, status=1
+    )
+    assert "not a model file" in polezero("train", reference, "-o", reference, status=1)
+    assert "not a speakers file" in polezero("enrol", model, strangers, "-o", model, status=1)
+    speakers = pz.enrol(pz.train(reference, system="mfcc", components=2), sessions[0], output)
+    with pytest.raises(pz.PolezeroError, match="another model"):
+        pz.score_corpora(model, speakers, sessions[1])
+    with pytest.raises(pz.PolezeroError, match="is a speakers file"):
+        pz.enrol(output, strangers)
