@@ -37,11 +37,15 @@ def higher_poles(rng, last_hz, spacing_hz):
     return [(f, rng.uniform(150, 400)) for f in hz]
 
 
-def nasal_tract(rng, zero_count=3, gap_hz=250, murmur_hz=(220, 400)):
+def nasal_tract(rng, zero_count=3, gap_hz=250, murmur_hz=(220, 400), alternating=False):
     """A low murmur, then three or four poles and the zeros in any order, spanning under 60 dB."""
     while True:
         poles = np.sort([rng.uniform(*murmur_hz), *rng.uniform(700, 3600, rng.choice([3, 3, 4]))])
         zeros = np.sort(rng.uniform(450, 3400, zero_count))
+        if alternating:
+            zeros = (poles[:-1] + np.diff(poles) * rng.uniform(0.25, 0.75, len(poles) - 1))[
+                :zero_count
+            ]
         if np.diff(np.sort([*poles, *zeros])).min() < gap_hz or poles[1] > 1800 or poles[2] > 3000:
             continue
         tract = Tract(

@@ -39,7 +39,7 @@ SETTINGS = [
     Settings(hop_s=0.025, poles=16, zeros=14),
     Settings(hop_s=0.025, ceiling_hz=8000, poles=20, zeros=16),
 ]
-HIDDEN = (32, 16)
+HIDDEN = (40, 16)
 
 
 def synthetic_sounds(seed, count):
@@ -56,7 +56,9 @@ def synthetic_sounds(seed, count):
         if nasal:
             murmur_hz = (200, 400) if rng.random() < 0.8 else (400, 750)
             zero_count = rng.choice([1, 2, 2, 3, 3, 3, 3, 4])
-            tract = known.nasal_tract(rng, zero_count, rng.uniform(130, 300), murmur_hz)
+            tract = known.nasal_tract(
+                rng, zero_count, rng.uniform(130, 300), murmur_hz, rng.random() < 0.4
+            )
         snr_db = rng.uniform(25, 60) if rng.random() < 0.35 else None
         sounds.append(known.record(rng, tract, voice, (0, 45), snr_db))
     return sounds
@@ -110,7 +112,7 @@ def real_sounds(path, sex, seed):
 
 def all_sounds(root):
     rows = known.librispeech_rows(root, "dev-clean")
-    jobs = [delayed(synthetic_sounds)(seed, 1000) for seed in range(70)]
+    jobs = [delayed(synthetic_sounds)(seed, 1000) for seed in range(80)]
     jobs += [delayed(real_sounds)(root / r["path"], r["sex"], n) for n, r in enumerate(rows)]
     return [sound for lot in Parallel(-1)(jobs) for sound in lot]
 

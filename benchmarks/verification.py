@@ -1,7 +1,8 @@
 """The comparison of speaker systems. Prints the tables of docs/comparison.md.
 
-    python -m benchmarks.verification ../shared/data/librispeech [systems | ideas | channels | trained]
+    python -m benchmarks.verification ../shared/data/librispeech [TABLE...]
 
+The tables are systems, ideas, channels and trained.
 Every choice in the product was made on the dev-clean speakers. Here they only train UBMs, and all
 errors are those of the test-clean speakers.
 """
@@ -21,6 +22,7 @@ from polezero_fast.kernels import lanes
 from polezero_fast.kernels.grid import frequencies
 from polezero_fast.verification import metrics, protocols, training
 from polezero_fast.verification.mixture import one_blas_thread
+from polezero_fast.verification.names import SYSTEMS
 from polezero_fast.verification.sides import shuffled, split_speakers, tokens_of
 from polezero_fast.verification.speech import open_speech
 from polezero_fast.verification.systems import named_system
@@ -73,24 +75,40 @@ def with_deltas():
     return patch("polezero_fast.verification.speech.Tokens", WithDeltas)
 
 
+def reviewed(base, wide, change, **settings):
+    views = tuple(map(change, named_system(base, wide).views))
+    return variant(base, wide, settings=settings, views=views)
+
+
+def first_13(view):
+    return view._replace(columns=view.columns[:13])
+
+
+def uncompensated(view):
+    return view._replace(channel=())
+
+
+def slopes_unshifted(view):
+    return view._replace(channel=view.channel + (0.0,) * len(view.channel))
+
+
+TUNED = ("polezero", "polezero-roots", "mfcc-tuned")
 VARIANTS = {
-    **{name: variant(name) for name in ("polezero", "polezero-roots", "polezero-six", "formants")},
-    **{name: variant(name) for name in ("mfcc", "mfcc-tuned", "mfcc-paper1", "generic")},
+    **{name: variant(name) for name in SYSTEMS},
     "mfcc, to 8 kHz": variant("mfcc", settings={"ceiling_hz": 8000}),
-    "mfcc, our back end": variant(
-        "mfcc-tuned", False, settings={"mfccs": 13, "mel_filters": 20},
-        views=tuple(v._replace(columns=v.columns[:13]) for v in named_system("mfcc-tuned", False).views),
-    ),
+    "mfcc, our back end": reviewed("mfcc-tuned", False, first_13, mfccs=13, mel_filters=20),
     "polezero, the papers' back end": variant("polezero", normalised=False, relevance=16),
-    **{f"{name}, to 4 kHz": variant(name, False) for name in ("polezero", "polezero-roots", "mfcc-tuned")},
+    **{f"{name}, to 4 kHz": variant(name, False) for name in TUNED},
     "polezero, Bark scale": variant("polezero", context=bark_scale),
-    "polezero, deltas": variant("polezero", context=with_deltas),
+    "polezero, deltas": (reviewed("polezero", True, slopes_unshifted)[0], with_deltas),
+    "polezero, channel left in": reviewed("polezero", True, uncompensated),
     "polezero, means removed": variant("polezero", remove_mean=True),
+    "polezero, to 4 kHz, channel left in": reviewed("polezero", False, uncompensated),
     "polezero, to 4 kHz, means removed": variant("polezero", False, remove_mean=True),
     "polezero-six, tracked": variant("polezero-six", settings={"track": True}),
     "polezero-six, deltas": variant("polezero-six", context=with_deltas),
     "polezero-six, Bark scale": variant("polezero-six", context=bark_scale),
-}  # fmt: skip
+}
 
 
 def populations(root, tokens):
@@ -179,7 +197,10 @@ def print_table(results):
 def main(root, *wanted):
     names = list(VARIANTS)
     ideas = names.index("polezero, Bark scale")
-    through = ["polezero, to 4 kHz", "polezero, to 4 kHz, means removed", "polezero-six", "mfcc"]
+    through = [name for name in names if name.startswith("polezero, to 4")] + [
+        "polezero-six",
+        "mfcc",
+    ]
     tables = {
         "systems": lambda: study(root, names[:ideas]),
         "ideas": lambda: study(root, names[ideas:]),

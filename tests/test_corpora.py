@@ -13,10 +13,17 @@ from polezero_fast.corpus.sources import load_corpus
 from tests.helpers import extracted, polezero, speech, write_speech
 
 ENCODINGS = [
-    ("WAV", "PCM_24", "WAV"), ("WAV", "FLOAT", "wav"), ("RF64", "PCM_16", "rf64"), ("NIST", "PCM_16", "sph"),
-    ("WAV", "ULAW", "wav"), ("WAV", "GSM610", "wav"), ("MP3", "MPEG_LAYER_III", "Mp3"), ("OGG", "OPUS", "opus"),
-    ("OGG", "VORBIS", "ogg"), ("FLAC", "PCM_16", "flac"),
-]  # fmt: skip
+    ("WAV", "PCM_24", "WAV"),
+    ("WAV", "FLOAT", "wav"),
+    ("RF64", "PCM_16", "rf64"),
+    ("NIST", "PCM_16", "sph"),
+    ("WAV", "ULAW", "wav"),
+    ("WAV", "GSM610", "wav"),
+    ("MP3", "MPEG_LAYER_III", "Mp3"),
+    ("OGG", "OPUS", "opus"),
+    ("OGG", "VORBIS", "ogg"),
+    ("FLAC", "PCM_16", "flac"),
+]
 
 
 @pytest.mark.parametrize(("container", "subtype", "suffix"), ENCODINGS)

@@ -29,9 +29,14 @@ def as_sklearn(mixture, **options):
     full = mixture.covariances.ndim == 3
     precisions = np.linalg.inv(mixture.covariances) if full else 1 / mixture.covariances
     model = GaussianMixture(
-        len(mixture.weights), covariance_type="full" if full else "diag", weights_init=mixture.weights,
-        means_init=mixture.means, precisions_init=precisions, reg_covar=0, **options,
-    )  # fmt: skip
+        len(mixture.weights),
+        covariance_type="full" if full else "diag",
+        weights_init=mixture.weights,
+        means_init=mixture.means,
+        precisions_init=precisions,
+        reg_covar=0,
+        **options,
+    )
     model.weights_, model.means_ = mixture.weights, mixture.means
     model.precisions_cholesky_ = np.linalg.cholesky(precisions) if full else np.sqrt(precisions)
     return model
@@ -125,6 +130,12 @@ def test_scores_from_sums_equal_frame_scores_at_a_fixed_alignment(covariance):
     expected = (as_sklearn(ubm).predict_proba(test) * (theirs - own)).sum(axis=1).mean()
     found = _as_models(Sums(ubm).of(enrol)[None], 4) @ _as_tests(Sums(ubm).of(test)[None]).T
     assert found.item() == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_shift_that_all_components_share_is_taken_out():
+    ubm = pz.train_ubm(x := frames(0), 5)
+    left = [np.linalg.norm(Sums(ubm, [spread] * 6).of(x + 15)[:, :-1]) for spread in (0, 300)]
+    assert left[1] < 0.2 * left[0]
 
 
 def test_bad_input_is_refused():

@@ -144,7 +144,10 @@ class Page(HTMLParser):
     def __init__(self, path):
         super().__init__()
         browser = shutil.which("chromium") or pytest.skip("needs chromium")
-        flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
+        flags = (
+            "--headless --disable-gpu --disable-quic --no-first-run --disable-sync "
+            "--disable-background-networking --disable-component-update"
+        )
         as_root = ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
         command = [
             browser,

@@ -194,6 +194,14 @@ def test_telephone_audio_trains_a_narrowband_model(reference, files, tmp_path, c
         assert "bandwidth is unlike" in pz.compare(model, known, files[1]).reasons[0]
 
 
+def test_all_speech_is_never_taken_from_a_recording_of_two_speakers(reference, files, tmp_path):
+    generic = pz.train(reference, system="generic", components=2)
+    tiers = [(f"{name} - phones", [(n, n + 1, "N")]) for n, name in enumerate("AB")]
+    write_textgrid(copied(files[0], tmp_path).with_suffix(".TextGrid"), tiers)
+    with pytest.raises(pz.PolezeroError, match="a tier for each speaker"):
+        pz.enrol(generic, tmp_path)
+
+
 def test_a_case_is_bounded_and_can_be_repeated(model, files, tmp_path):
     same = pz.compare(model, files[0], files[1], tmp_path / "a.html")
     other = pz.compare(model, files[0], files[3])

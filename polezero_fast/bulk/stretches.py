@@ -36,7 +36,8 @@ def stretches_of(
                 raise
             note("no_labels", str(error))
     if len({segment.speaker for segment in segments}) > 1:
-        note("no_labels", "It has a tier for each speaker. Use --labels '*' to analyse them all.")
+        reason = "has a tier for each speaker. Choose one with --tier, or segments with --labels."
+        note("several_speakers", f"{piece.recording.annotation} {reason}")
         segments = []
     return list(_covering(piece, settings, segments))
 

@@ -16,6 +16,7 @@ _PROBLEM_WORDS = {
     "no_match": "Recordings with no matching label",
     "empty_segment": "Segments that gave no frame",
     "no_labels": "Recordings measured without their labels",
+    "several_speakers": "Recordings of several speakers, measured without labels",
     "failed": "Failed recordings",
 }
 

@@ -126,6 +126,11 @@ class Reader:
 @contextmanager
 def open_audio(path: str, channel: int | None = None) -> Iterator[Reader]:
     """A reader of the file. Whatever goes wrong with it becomes one message."""
+    if path.endswith("|"):
+        raise PolezeroError(
+            f"{path!r} is a command, and commands are never run. "
+            "List the audio file itself: FLAC and SPHERE need no converter."
+        )
     if not Path(path).is_file():
         raise PolezeroError(f"{path} does not exist, or is no file. Correct the path.")
     try:

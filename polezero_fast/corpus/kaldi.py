@@ -12,9 +12,7 @@ from polezero_fast.errors import PolezeroError
 
 def read_kaldi(folder: Path) -> list[Recording]:
     """A recording for each utterance. Commands in wav.scp are never run."""
-    paths = {
-        name: _audio(entry, name, folder) for name, entry in _pairs(folder / "wav.scp").items()
-    }
+    paths = {name: _audio(entry, folder) for name, entry in _pairs(folder / "wav.scp").items()}
     speakers, sexes = _pairs(folder / "utt2spk"), _pairs(folder / "spk2gender")
     spans = _pairs(folder / "segments") or {name: f"{name} 0 -1" for name in paths}
     recordings = []
@@ -51,12 +49,9 @@ def _pairs(path: Path) -> dict[str, str]:
     return pairs
 
 
-def _audio(entry: str, name: str, folder: Path) -> str:
-    if entry.endswith("|") or entry.startswith("|"):
-        raise PolezeroError(
-            f"{folder / 'wav.scp'} gives a command for {name}, and commands are never run. "
-            "List the audio files themselves: FLAC and SPHERE need no converter."
-        )
+def _audio(entry: str, folder: Path) -> str:
+    if entry.endswith("|"):
+        return entry  # a command, which open_audio refuses
     # Kaldi resolves paths from where it is run, which is some folder above the data.
     options = [located(entry, base) for base in (Path.cwd(), folder, *folder.parents[:2])]
     return next((path for path in options if Path(path).exists()), options[0])

@@ -10,25 +10,25 @@ from polezero_fast.features.settings import Settings
 from polezero_fast.features.spectra import Spectra, bin_hz, emphasis, transformed
 from polezero_fast.kernels.prediction import levinson
 
-EMPHASIS_FROM_HZ = 50
+EMPHASIS_FROM_HZ = 50  # as in Praat
 
 
-def predictors(spectra: Spectra, order: int) -> np.ndarray:
+def predictors(spectra: Spectra, order: int, from_hz: float = EMPHASIS_FROM_HZ) -> np.ndarray:
     """Prediction polynomials of the pre-emphasised frames."""
     polynomials = spectra.blocks(order + 1)
-    levinson(transformed(_to_lags(spectra.settings, order), spectra.powers), polynomials)
+    levinson(transformed(_to_lags(spectra.settings, order, from_hz), spectra.powers), polynomials)
     return polynomials
 
 
-def source_emphasis(settings: Settings, hz: np.ndarray) -> np.ndarray:
+def source_emphasis(settings: Settings, hz: np.ndarray, from_hz: float) -> np.ndarray:
     """The power gain that offsets the fall of the voice source."""
-    return emphasis(settings, hz, np.exp(-np.pi * EMPHASIS_FROM_HZ / settings.ceiling_hz))
+    return emphasis(settings, hz, np.exp(-np.pi * from_hz / settings.ceiling_hz))
 
 
 @lru_cache(maxsize=8)
-def _to_lags(settings: Settings, order: int) -> np.ndarray:
+def _to_lags(settings: Settings, order: int, from_hz: float) -> np.ndarray:
     hz = bin_hz(settings)
-    weights = source_emphasis(settings, hz)
+    weights = source_emphasis(settings, hz, from_hz)
     weights[[0, -1]] /= 2
     cosines = np.cos(np.outer(np.arange(order + 1), np.pi * hz / settings.ceiling_hz))
     return (cosines * weights).astype(np.float32)

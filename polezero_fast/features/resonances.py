@@ -25,6 +25,8 @@ from polezero_fast.kernels.roots import NO_ROOT
 from polezero_fast.kernels.selection import Evidence, Network
 
 WEIGHTS = files(__package__) / "selector.json"
+# Emphasis from lower down drags a low F1 upward when the voice is bright.
+_EMPHASIS_FROM_HZ = 280
 _LEAST_BELIEF = {"poles": 0.1, "zeros": 0.15, "formants": 0.05}
 
 
@@ -44,7 +46,7 @@ class Clues:
     def __init__(self, fitted: FittedFrames) -> None:
         self.fitted, settings, models = fitted, fitted.settings, fitted.models
         # One real pole for the source: a spare pair would split a high voice's formants.
-        self.predictors = predictors(fitted.spectra, formant_order(settings) - 1)
+        self.predictors = predictors(fitted.spectra, formant_order(settings) - 1, _EMPHASIS_FROM_HZ)
         self.evidence = Evidence(
             float(settings.ceiling_hz),
             fitted.envelopes,
@@ -80,7 +82,7 @@ def find_resonances(fitted: FittedFrames) -> Resonances:
         candidates = getattr(clues.evidence, kind)
         beliefs[kind] = believed(networks[kind], clues.of_roots(kind))
         kept[kind] = np.empty_like(candidates)
-        selection.keep_believed(candidates, beliefs[kind], least, kept[kind])
+        selection.keep_believed(candidates, beliefs[kind], fitted.spectra.pitch, least, kept[kind])
     poles, zeros = fitted.models.poles, fitted.models.zeros
     if fitted.settings.zeros == 0:  # the user's own model is all-pole already
         return Resonances(kept["poles"], zeros, poles, zeros, np.ones_like(fitted.means))
@@ -125,5 +127,5 @@ def _frame_tables(settings: Settings) -> tuple[np.ndarray, np.ndarray]:
     centres = np.minimum(np.geomspace(400, 3700, selection.BANDS) - 300, 0.9 * hz[-1])[:, None]
     bands = np.exp(-0.5 * ((hz - centres) / (0.1 * (centres + 300))) ** 2).round(6)
     bands /= bands.sum(axis=1, keepdims=True)
-    emphasis = 0.5 * np.log(source_emphasis(settings, hz))[:, None]
+    emphasis = 0.5 * np.log(source_emphasis(settings, hz, _EMPHASIS_FROM_HZ))[:, None]
     return (bands - bands.mean(axis=0)).astype(np.float32), emphasis.astype(np.float32)

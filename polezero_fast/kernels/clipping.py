@@ -5,6 +5,16 @@ from __future__ import annotations
 import numpy as np
 
 from polezero_fast.kernels.jit import kernel, step
+from polezero_fast.kernels.lanes import (
+    WIDTH,
+    Buffer,
+    greatest,
+    lanes_at,
+    maximum,
+    splat,
+    total,
+    where,
+)
 
 # A frame is clipped when at least this share of its samples repeat its extreme value ...
 FLAT_SHARE = 0.01
@@ -16,37 +26,32 @@ NEAR_LEVELS = 8
 
 
 @step
-def _piles_up(frame: np.ndarray, sign: float) -> bool:
-    top = second = -np.inf
-    for sample in frame:
-        top = max(top, sign * sample)
-    repeats = 0
-    for t in range(1, len(frame)):
-        repeats += (sign * frame[t] == top) & (frame[t] == frame[t - 1])
-    if top <= 0 or repeats < FLAT_SHARE * len(frame):
+def _piles_up(frame: Buffer, following: Buffer, count: int, sign: float) -> bool:
+    """Of ``count`` runs of samples, and the same runs one sample on."""
+    tops = seconds = splat(0)
+    for i in range(count):
+        tops = maximum(sign * frame[i], tops)
+    top, flat, close = greatest(tops), splat(0), splat(0)
+    for i in range(count):
+        flat += where((frame[i] == sign * top) & (frame[i] == following[i]), 1, 0)
+    repeats = total(flat) / (count * WIDTH)
+    if top == 0 or repeats < FLAT_SHARE:
         return False
-    for sample in frame:
-        if sign * sample < top:
-            second = max(second, sign * sample)
-    if second <= 0 and repeats < 10 * FLAT_SHARE * len(frame):
-        return False  # the last bit of a faint signal, not a square wave
+    for i in range(count):
+        seconds = maximum(where(sign * frame[i] < top, sign * frame[i], 0), seconds)
+    second = greatest(seconds)
+    if second == 0:  # a square wave, or else the last bit of a faint signal
+        return repeats > 10 * FLAT_SHARE
     edge = top - min(NEAR_SHARE * top, NEAR_LEVELS * (top - second))
-    near = 0
-    for sample in frame:
-        near += edge <= sign * sample < top
-    return repeats > PILE_UP * near and (near > 0 or second <= 0 or second > 0.9 * top)
+    for i in range(count):
+        close += where((sign * frame[i] >= edge) & (sign * frame[i] < top), 1, 0)
+    return 0 < PILE_UP * total(close) / (count * WIDTH) < repeats
 
 
 @kernel
 def find_clipping(samples: np.ndarray, starts: np.ndarray, length: int, out: np.ndarray) -> None:
-    """Test the frames of ``length`` samples at the ascending ``starts``."""
-    repeats = left = right = 0  # equal neighbours in samples[left:right], which few frames have
+    """Test the frames of ``length`` samples at these starts."""
+    count = (length - 1) // WIDTH
     for n in range(len(starts)):
-        stop = min(starts[n] + length, len(samples))
-        for t in range(np.uintp(right + 1), np.uintp(stop)):
-            repeats += samples[t] == samples[t - np.uintp(1)]
-        for t in range(np.uintp(left + 1), np.uintp(starts[n] + 1)):
-            repeats -= samples[t] == samples[t - np.uintp(1)]
-        left, right = starts[n], stop - 1
-        frame = samples[left:stop]
-        out[n] = repeats >= FLAT_SHARE * length and (_piles_up(frame, 1) or _piles_up(frame, -1))
+        frame, following = lanes_at(samples, starts[n]), lanes_at(samples, starts[n] + 1)
+        out[n] = _piles_up(frame, following, count, 1.0) or _piles_up(frame, following, count, -1.0)

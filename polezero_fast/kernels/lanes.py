@@ -266,11 +266,15 @@ def gather(typing: Any, items: Any, index: Any) -> Any:
     return _lanes(_buffer, _lanes), emit
 
 
-def _total(builder: Any, x: Any) -> Any:
-    for shift in (8, 4, 2, 1):
-        turned = builder.shuffle_vector(x, x, _INTS([i ^ shift for i in range(WIDTH)]))
-        x = builder.fadd(x, turned)
-    return builder.extract_element(x, ir.IntType(32)(0))
+def _across(combine: Callable) -> Any:
+    def emit(builder: Any, x: Any) -> Any:
+        for shift in (8, 4, 2, 1):
+            turned = builder.shuffle_vector(x, x, _INTS([i ^ shift for i in range(WIDTH)]))
+            x = combine(builder, x, turned)
+        return builder.extract_element(x, ir.IntType(32)(0))
+
+    return _primitive(types.float32, emit)
 
 
-total = _primitive(types.float32, _total)
+# For the few kernels that put neighbouring samples, not frames, in the lanes.
+total, greatest = _across(_arithmetic("fadd")), _across(_choice(">"))

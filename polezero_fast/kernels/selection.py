@@ -32,6 +32,7 @@ ROOT_CLUES = 23 + len(PROBES)
 BANDS = 12
 FRAME_CLUES = 14 + BANDS
 LIKELY = 0.45
+TWIN_HZ, TWIN_HARMONICS, BOTH_REAL = 170, 1.1, 1.7
 _FAR_HZ = 1500
 
 
@@ -170,19 +171,27 @@ def believe(network: Network, clues: np.ndarray, beliefs: np.ndarray) -> None:
 
 @kernel
 def keep_believed(
-    candidates: np.ndarray, beliefs: np.ndarray, least: float, kept: np.ndarray
+    candidates: np.ndarray, beliefs: np.ndarray, pitch: np.ndarray, least: float, kept: np.ndarray
 ) -> None:
     """The likely candidates, closed up in ascending order.
 
     Nearly every sound has three, so the best three need a belief of only ``least``.
     """
     count = beliefs.shape[1]
+    standing = buffer(count)
     for n in range(len(candidates)):
         roots, belief, out = block(candidates, n), block(beliefs, n), block(kept, n)
+        # The fit often spends two roots on one resonance, and the belief is shared between them.
+        near = maximum(TWIN_HZ, TWIN_HARMONICS * block(pitch, n)[0])
+        for i in range(count):
+            standing[i] = where(roots[i] < NO_ROOT, belief[i], 0)
+            for j in range(count):
+                twins = (abs(roots[j] - roots[i]) < near) & (belief[i] + belief[j] < BOTH_REAL)
+                standing[i] = where(twins & (belief[j] > belief[i]), 0, standing[i])
         for i in range(count):
             rivals = splat(0)
             for j in range(count):
-                rivals += where((belief[j] > belief[i]) & (roots[j] < NO_ROOT), 1, 0)
-            out[i] = where(belief[i] > where(rivals < 3, least, LIKELY), roots[i], NO_ROOT)
+                rivals += where(standing[j] > standing[i], 1, 0)
+            out[i] = where(standing[i] > where(rivals < 3, least, LIKELY), roots[i], NO_ROOT)
             out[count + i] = roots[count + i]
         sort_by_frequency(out, out + count, count)

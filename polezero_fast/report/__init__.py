@@ -1,1 +1,5 @@
 """Plots, HTML and exports."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach(__name__, ["plots"])

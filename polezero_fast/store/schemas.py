@@ -39,7 +39,7 @@ TRIALS = [
 PROBLEMS = [
     Column("recording", _TEXT, "", "as in the features"),
     Column("path", _TEXT, "", "the audio file"),
-    Column("kind", _TEXT, "", "failed, empty_segment, no_match or no_labels"),
+    Column("kind", _TEXT, "", "failed, empty_segment, no_match, no_labels or several_speakers"),
     Column("reason", _TEXT, "", "what happened, and what to do"),
 ]
 

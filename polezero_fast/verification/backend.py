@@ -49,8 +49,10 @@ class Backend:
                 f"The reference speakers have no {label!r} segment. Check the labels."
             )
 
+        every = 2 if system.normalised else 1  # their wide views are slow, and neighbours alike
+
         def stream(view: View) -> Iterator[np.ndarray]:
-            return (frames[:, tokens.places(view.columns)] for frames in tokens.stream(own))
+            return (frames[::every, tokens.places(view.columns)] for frames in tokens.stream(own))
 
         ubms = [
             train_ubm(
@@ -115,7 +117,9 @@ class Backend:
 
     @cached_property
     def _sums(self) -> list[Sums]:
-        return [Sums(ubm) for ubm in self.ubms]
+        return [
+            Sums(ubm, view.channel) for ubm, view in zip(self.ubms, self.system.views, strict=True)
+        ]
 
     def _frames(self, tokens: Tokens, sides: Sides) -> Iterator[tuple[int, list[np.ndarray]]]:
         places = [tokens.places(view.columns) for view in self.system.views]

@@ -121,12 +121,16 @@ class Densities:
         return self.precisions * vectors
 
     def chunks(self, frames: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Terms, and weighted log densities up to a constant: a column for each frame."""
+        """Terms, and weighted log densities up to a constant: a column for each frame.
+
+        Each chunk's terms overwrite the last's.
+        """
         size, width = frames.shape[1], self.coefficients.shape[1]
         step = max(128, _CHUNK_VALUES // max(self.coefficients.shape))
+        room = np.empty(width * min(step, len(frames)), np.float32)
         for first in range(0, len(frames), step):
             chunk = frames[first : first + step]
-            terms = np.empty((width, len(chunk)), np.float32)
+            terms = room[: width * len(chunk)].reshape(width, -1)
             x = terms[-size - 1 : -1]
             x[:], terms[-1] = chunk.T, 1
             if self.full:

@@ -6,6 +6,8 @@ whole side is then its sums, and all trials are one matrix product.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from polezero_fast.verification.gmm import shares
@@ -15,26 +17,42 @@ from polezero_fast.verification.mixture import Densities, Mixture, Space, one_bl
 _ALIKE_SHARE, _FEWEST_ALIKE = 1 / 3, 6
 # Beyond this, scores grow as a logarithm: a side of two odd tokens can score in the thousands.
 _LINEAR_UP_TO = 3
+# The variance of speakers' whitened means, and how many overlapping frames tell as much as one.
+_SPEAKER_VARIANCE, _FRAMES_PER_OBSERVATION = 0.15, 8
 
 
 class Sums:
-    """For each component, the sum of frames' whitened offsets from its mean, then their count."""
+    """For each component, the sum of frames' whitened offsets from its mean, then their count.
 
-    def __init__(self, ubm: Mixture) -> None:
+    A microphone or room shifts every component's cepstra alike, and a speaker shifts each in its
+    own way. Given ``channel``, the prior spread of that common shift in each column, its MAP
+    estimate is taken out of the sums.
+    """
+
+    def __init__(self, ubm: Mixture, channel: Sequence[float] = ()) -> None:
         self._space = Space.around(ubm)
         self._prior = self._space.standardised(ubm)
         self._densities, covariances = Densities(self._prior), self._prior.covariances
         if not self._space.full:
             covariances = covariances[:, :, None] * np.eye(covariances.shape[1])
         self._whitening = np.linalg.inv(np.linalg.cholesky(covariances))
+        spreads = np.diag(channel or np.zeros(ubm.means.shape[1]))
+        self._loadings = self._whitening @ self._space.enter(self._space.centre + spreads).T
+        self._overlaps = self._loadings.mT @ self._loadings
 
     def of(self, frames: np.ndarray) -> np.ndarray:
         """Shape (components, dimensions + 1)."""
+        size = frames.shape[1]
         with one_blas_thread():
-            sums, _ = shares(self._densities, [self._space.enter(frames)], last=frames.shape[1] + 1)
-        offsets = sums[:, :-1] - sums[:, -1:] * self._prior.means
-        sums[:, :-1] = (self._whitening @ offsets[:, :, None])[:, :, 0]
-        return sums
+            sums, _ = shares(self._densities, [self._space.enter(frames)], last=size + 1)
+            counts = sums[:, -1:]
+            offsets = (self._whitening @ (sums[:, :-1] - counts * self._prior.means)[..., None])[
+                ..., 0
+            ]
+            trust = 1 / (_SPEAKER_VARIANCE * counts + _FRAMES_PER_OBSERVATION)
+            precision = np.eye(size) + np.tensordot((trust * counts)[:, 0], self._overlaps, 1)
+            shift = np.linalg.solve(precision, np.tensordot(trust * offsets, self._loadings, 2))
+            return np.hstack([offsets - counts * (self._loadings @ shift), counts])
 
 
 def normalised_scores(

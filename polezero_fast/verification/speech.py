@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -19,9 +20,10 @@ from polezero_fast.corpus.segments import Selection, no_such_label
 from polezero_fast.corpus.sources import Corpus, listed, load_corpus
 from polezero_fast.errors import PolezeroError
 from polezero_fast.features.settings import Settings
-from polezero_fast.store.dataset import Dataset, Measured, is_dataset
+from polezero_fast.store.dataset import Dataset, is_dataset
 from polezero_fast.store.files import FilePath
-from polezero_fast.verification.systems import SETTINGS_BEHIND, WIDE_HZ, System, named_system
+from polezero_fast.verification import suitability
+from polezero_fast.verification.systems import WIDE_HZ, System, named_system
 from polezero_fast.verification.tokens import Tokens
 
 logger = logging.getLogger(__name__)
@@ -55,13 +57,6 @@ def open_speech(corpus: Corpus, **reading: Any) -> Iterator[Speech]:
         yield Speech(corpus, Reading(**reading), Path(scratch))
 
 
-def lacks_band(measured: Measured, top_hz: float) -> bool:
-    """Whether a recording's speech stops well short of this frequency."""
-    # Wideband speech often fades above 6 kHz; upsampled telephone speech is gone by 5 kHz.
-    needed_hz = min(0.8 * top_hz, 0.65 * WIDE_HZ)
-    return measured.band_hz is not None and measured.band_hz[1] < needed_hz
-
-
 class Speech:
     """A corpus of audio, or of datasets, that can be measured in several ways."""
 
@@ -69,12 +64,13 @@ class Speech:
         sources = listed(corpus)
         self.name = ", ".join(str(getattr(source, "path", source)) for source in sources[:3])
         self._reading, self._scratch, self._numbers = reading, scratch, count()
-        # Among other sources, a dataset stands for its recordings.
+        # Among other sources, or to be read anew, a dataset stands for its recordings.
         alone = len(sources) == 1 and is_dataset(sources[0])
-        self.dataset = Dataset(str(sources[0])) if alone else None
+        as_it_is = alone and not (reading.speaker_folder or reading.annotations or reading.tier)
+        self.dataset = Dataset(str(sources[0])) if as_it_is else None
         self.recordings = load_corpus(
             with_datasets_opened(sources),
-            channel=reading.channel,
+            channel=None if alone else reading.channel,
             speaker_folder=reading.speaker_folder,
             annotations=reading.annotations,
         )
@@ -104,42 +100,25 @@ class Speech:
         shown: bool = False,
     ) -> System:
         """The named system, in the widest band that the audio fills, with a dataset's settings."""
-        wide = not narrow and self._mostly([rate >= 2 * WIDE_HZ for rate in self._rates()])
-        system = self._adopted(named_system(name, wide, paper))
-        if wide and system.top_hz == WIDE_HZ:
-            measured = self._dataset_for(system, labels, shown).recordings.values()
-            if not self._mostly([not lacks_band(one, WIDE_HZ) for one in measured]):
-                return self.system(name, labels, True, paper, shown)
-        return system
+        wide = not narrow and _mostly([rate >= 2 * WIDE_HZ for rate in self._rates()])
+        system = named_system(name, wide, paper)
+        system = suitability.adopted(system, self.dataset) if self.dataset else system
+        measured = self._dataset_for(system, labels, shown).recordings.values()
+        full = [not suitability.lacks_band(one, system) for one in measured]
+        if wide and system.top_hz == WIDE_HZ and not _mostly(full):
+            return self.system(name, labels, True, paper, shown)
+        tops = [one.band_hz[1] for one in measured if one.band_hz]
+        return replace(system, filled_hz=median(tops) if tops else None)
 
     def check_settings(self, system: System) -> None:
         """Refuse a dataset that was deliberately made otherwise than a model's features."""
-        if self.dataset is None or not (differences := self._differences(system)):
-            return
-        pole_zero = {"polezero", "bands"} >= set(system.settings.features)
-        stored = self.dataset.settings
-        if not (
-            pole_zero
-            and stored == Settings(features=stored.features)
-            and "polezero" in stored.features
-        ):
-            raise PolezeroError(
-                f"The features in {self.name} were made with other settings than the model's: "
-                f"{'; '.join(differences)}. Give the audio, or extract it again to match."
-            )
+        if self.dataset is not None:
+            suitability.check_settings(system, self.dataset)
 
     def tokens(self, system: System, labels: Sequence[str], shown: bool = False) -> Tokens:
         """The system's frames, less any recording that is unreadable or lacks its band."""
         dataset = self._dataset_for(system, labels, shown)
-        reasons = {p.recording: p.reason for p in dataset.problems() if p.kind == "failed"}
-        for name, measured in dataset.recordings.items():
-            if measured.sample_rate < 2 * system.top_hz or lacks_band(measured, system.top_hz):
-                reasons[name] = (
-                    f"{measured.recording.path} holds speech only up to "
-                    f"{(measured.band_hz or [0, 0])[1]:g} Hz, and the model's bandwidth is "
-                    f"{system.top_hz} Hz. Train a model on audio like it"
-                    + (", or with --narrowband." if system.top_hz == WIDE_HZ else ".")
-                )
+        reasons = suitability.unusable(dataset, system)
         tokens = Tokens(dataset, system, labels, self._new_path(".frames"), reasons)
         if not tokens.all:
             wanted = "speech" if system.all_speech else f"segment labelled {' or '.join(labels)}"
@@ -162,8 +141,10 @@ class Speech:
         folder.mkdir()
         chosen = (recording for recording in self.recordings if recording.name in names)
         calls = [(recording, chain, folder / f"{n}.wav") for n, recording in enumerate(chosen)]
-        copies = list(run_all(transmitted_copy, calls, self._reading.jobs))
-        return Speech(copies, Reading(self._tier(), jobs=self._reading.jobs), folder)
+        copies = list(run_all(transmitted_copy, calls, self.jobs))
+        sent = Speech(copies, Reading(self._tier(), jobs=self.jobs), folder)
+        sent.passed_over = self.passed_over
+        return sent
 
     def _present(self, labels: tuple[str, ...]) -> list[str]:
         """Those of the labels that the corpus has. One is enough: a speaker may lack the rest."""
@@ -185,41 +166,12 @@ class Speech:
         pieces = (probe(recording, Settings()) for recording in self.recordings)
         return [piece.info.sample_rate for piece in pieces if piece.failure is None]
 
-    @staticmethod
-    def _mostly(truths: list[bool]) -> bool:
-        return truths.count(False) <= _MOSTLY * len(truths)
-
-    def _adopted(self, system: System) -> System:
-        """With the settings of a dataset that has the system's columns."""
-        (kind,) = system.settings.features
-        if self.dataset is None or not set(system.columns) <= set(self.dataset.columns):
-            return system
-        stored = self.dataset.settings
-        if kind == "polezero" and stored.roots != system.settings.roots:
-            return replace(system, settings=replace(stored, features=(kind,), roots="plain"))
-        hop_s = (
-            system.settings.hop_s
-            if _is_multiple(system.settings.hop_s, stored.hop_s)
-            else stored.hop_s
-        )
-        return replace(system, settings=replace(stored, features=(kind,), hop_s=hop_s))
-
-    def _differences(self, system: System) -> list[str]:
-        assert self.dataset is not None
-        (kind,), stored, wanted = system.settings.features, self.dataset.settings, system.settings
-        names = list(SETTINGS_BEHIND[kind])
-        names += ["hop_s"] * (not _is_multiple(wanted.hop_s, stored.hop_s))
-        names += ["features"] * (kind not in stored.features)
-        return stored.differences(
-            replace(stored, **{name: getattr(wanted, name) for name in names})
-        )
-
     def _dataset_for(self, system: System, labels: Sequence[str], shown: bool) -> Dataset:
         labels = () if system.all_speech else tuple(labels)
         if self.dataset is not None:
             held = self.dataset.selection
             covered = not held.labels or (bool(labels) and all(map(held.matches, labels)))
-            if covered and not self._differences(system):
+            if covered and not suitability.differences(system, self.dataset):
                 return self.dataset
         settings = system.settings
         if shown:
@@ -252,5 +204,5 @@ class Speech:
         return Dataset(folder)
 
 
-def _is_multiple(longer_s: float, shorter_s: float) -> bool:
-    return abs(longer_s / shorter_s - max(1, round(longer_s / shorter_s))) < 1e-9
+def _mostly(truths: list[bool]) -> bool:
+    return truths.count(False) <= _MOSTLY * len(truths)

@@ -11,6 +11,8 @@ from polezero_fast.features.settings import BANDS, PRESETS, Settings, check_choi
 from polezero_fast.verification.names import SYSTEMS
 
 WIDE_HZ = BANDS["wide"]["ceiling_hz"]
+# A channel is expected to move the nth cepstral coefficient by this over the root of n.
+_CHANNEL_NEPERS = 0.1
 # What each kind of feature depends on, besides the hop.
 SETTINGS_BEHIND = {
     "polezero": ("window", "window_s", "ceiling_hz", "poles", "zeros", "effort", "roots", "track"),
@@ -26,6 +28,7 @@ class View(NamedTuple):
     columns: tuple[str, ...]
     components: int
     covariance: str
+    channel: tuple[float, ...] = ()  # how far a change of channel is expected to shift each column
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ class System:
             alike reference speakers. Otherwise, score the test's frames as the papers do.
         remove_mean: Subtract each recording's mean from its frames.
         all_speech: Use all detected speech, not labelled segments.
+        filled_hz: How high the reference recordings' speech typically reaches.
     """
 
     name: str
@@ -51,6 +55,7 @@ class System:
     normalised: bool = False
     remove_mean: bool = False
     all_speech: bool = False
+    filled_hz: float | None = None
 
     @property
     def columns(self) -> list[str]:
@@ -81,7 +86,9 @@ class System:
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> System:
         """The inverse of ``to_dict``."""
-        views = tuple(View(**v | {"columns": tuple(v["columns"])}) for v in values["views"])
+        views = tuple(
+            View(**v | {k: tuple(v[k]) for k in ("columns", "channel")}) for v in values["views"]
+        )
         return replace(cls(**values), settings=Settings(**values["settings"]), views=views)
 
     def description(self) -> str:
@@ -90,6 +97,7 @@ class System:
         parts = [
             f"{view.components} {view.covariance} components on "
             + (", ".join(names) if len(names := view.columns) < 7 else f"{names[0]} to {names[-1]}")
+            + " with the channel taken out" * bool(view.channel)
             for view in self.views
         ]
         values = {name: getattr(self.settings, name) for name in ("hop_s", *SETTINGS_BEHIND[kind])}
@@ -119,7 +127,9 @@ def named_system(name: str, wide: bool, paper: str = "paper1") -> System:
             settings = Settings.of(
                 features="mfcc", ceiling_hz=ceiling_hz, mfccs=count, mel_filters=3 * count // 2
             )
-            return _tuned(name, settings, _pair(_mfcc_names(count)), hop_s=settings.hop_s)
+            # Taking the channel out, by any amount, did not lower these features' errors.
+            views = [view._replace(channel=()) for view in _pair(_mfcc_names(count))]
+            return _tuned(name, settings, views, hop_s=settings.hop_s)
         case "polezero-six":
             six = (*resonance_names("pole", 3)[::2], *resonance_names("zero", 3)[::2])
             return System(name, PRESETS[paper], (View(six, 8, "full"),))
@@ -139,8 +149,9 @@ def _tuned(name: str, settings: Settings, views: list[View], hop_s: float = 0.00
 
 
 def _pair(columns: Sequence[str]) -> list[View]:
-    """Full and diagonal mixtures make different errors, so their mean makes fewer."""
-    return [View(tuple(columns), 8, "full"), View(tuple(columns), 16, "diag")]
+    """Views of a cepstrum. Full and diagonal mixtures err differently, so their mean errs less."""
+    spreads = tuple(round(_CHANNEL_NEPERS / n**0.5, 5) for n in range(1, len(columns) + 1))
+    return [View(tuple(columns), 8, "full", spreads), View(tuple(columns), 16, "diag", spreads)]
 
 
 def _mfcc_names(count: int) -> tuple[str, ...]:

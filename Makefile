@@ -1,0 +1,33 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+
+.PHONY: demo test lint bench schemas
+
+demo: $(VENV)/installed
+	$(BIN)/polezero demo -o demo
+
+test: $(VENV)/installed-test
+	$(BIN)/python -m pytest -q -n 2 --dist loadfile
+
+lint: $(VENV)/installed-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# make bench CORPUS=path/to/manifest.csv times real speech. ONLY=words picks benchmarks.
+bench: $(VENV)/installed-test
+	POLEZERO_CORPUS="$(CORPUS)" $(BIN)/python -m pytest -q benchmarks -k "$(ONLY)" --benchmark-columns=median,iqr
+
+schemas: $(VENV)/installed
+	$(BIN)/python -m polezero_fast.store.schemas data_schemas
+
+$(VENV)/installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install -q -e .
+	touch $@
+
+$(VENV)/installed-test: $(VENV)/installed
+	$(BIN)/python -m pip install -q -e ".[test]"
+	touch $@

@@ -1,0 +1,130 @@
+"""Whole commands, by the clock, start-up included."""
+
+import shutil
+import subprocess
+import time
+from contextlib import suppress
+
+import numpy as np
+import psutil
+import pytest
+import soundfile
+
+import polezero_fast as pz
+from polezero_fast.corpus.sources import load_corpus
+from tests.helpers import COMMAND
+
+
+def peak_mb(arguments, folder):
+    """Run the command in an emptied folder, and return its peak memory."""
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    run, peak = psutil.Popen([*COMMAND, *map(str, arguments)], cwd=folder, **quiet), 0
+    while run.poll() is None:
+        with suppress(psutil.Error):
+            peak = max(peak, run.memory_info().rss)
+        time.sleep(0.005)
+    assert run.returncode == 0
+    return peak / 2**20
+
+
+@pytest.fixture
+def command(timed, tmp_path):
+    def run(group, name, *arguments, rounds=3):
+        peak, row = timed(
+            group, name, lambda: peak_mb(arguments, tmp_path / "run"), wall=True, rounds=rounds
+        )
+        row[3] = f" ({peak:.0f} MB)"
+        shutil.rmtree(tmp_path)
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def made(manifest, speech, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("made")
+    soundfile.write(folder / "2s.wav", speech[:32000], 16000)
+    pz.train(manifest, folder / "model")
+    pz.extract_corpus(manifest, folder / "set", labels="N,M")
+    return folder
+
+
+def test_corpus_in_memory(timed, manifest):
+    audio = [soundfile.read(recording.path) for recording in load_corpus(manifest)]
+    timed(
+        "the corpus",
+        "pz.extract, one core",
+        lambda: [len(pz.extract(*a)) for a in audio],
+        peer=True,
+        wall=True,
+        rounds=3,
+    )
+
+
+@pytest.mark.parametrize("options", ["--jobs 2", "--jobs 1", "--labels N,M"])
+def test_corpus_to_parquet(command, manifest, options):
+    command("the corpus", f"extract {options}", "extract", manifest, "-o", "out", *options.split())
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "--help",
+        "extract, 2 s",
+        "align, 2 s",
+        "plot, 2 s",
+        "export frames",
+        "export tokens",
+        "export for Praat",
+        "train",
+        "enrol",
+        "score",
+        "compare",
+        "evaluate",
+    ],
+)
+def test_command(command, manifest, made, name):
+    model, (known, questioned) = made / "model", [r.path for r in load_corpus(manifest)[:2]]
+    arguments = {
+        "--help": ["--help"],
+        "extract, 2 s": ["extract", made / "2s.wav", "-o", "out"],
+        "align, 2 s": ["align", made / "2s.wav", "-o", "out"],
+        "plot, 2 s": ["plot", made / "2s.wav", "-o", "out.png"],
+        "export frames": ["export", made / "set", "-o", "out.csv"],
+        "export tokens": ["export", made / "set", "--per", "token", "-o", "out.csv"],
+        "export for Praat": ["export", made / "set", "--praat", "-o", "out"],
+        "train": ["train", manifest, "-o", "out"],
+        "enrol": ["enrol", model, manifest, "-o", "out"],
+        "score": ["score", model, "--enrol", manifest, "--test", manifest, "-o", "out.parquet"],
+        "compare": [
+            "compare",
+            model,
+            "--known",
+            known,
+            "--questioned",
+            questioned,
+            "-o",
+            "out.html",
+        ],
+        "evaluate": ["evaluate", manifest, "-o", "out"],
+    }[name]
+    command("commands", name, *arguments, rounds=1 if manifest in arguments else 3)
+
+
+@pytest.mark.parametrize("hours", [1, 10])
+def test_one_long_file(command, speech, tmp_path, hours):
+    with soundfile.SoundFile(tmp_path / "long.wav", "w", 16000, 1) as file:
+        for _ in range(60 * hours):
+            file.write(np.resize(speech, 60 * 16000))
+    command(
+        "scale", f"one file of {hours} h", "extract", tmp_path / "long.wav", "-o", "out", rounds=1
+    )
+
+
+@pytest.mark.parametrize("count", [10_000, 100_000])
+def test_many_short_files(command, speech, tmp_path, count):
+    for n in range(count):
+        (folder := tmp_path / "in" / str(n // 1000)).mkdir(parents=True, exist_ok=True)
+        soundfile.write(folder / f"{n}.wav", speech[n * 997 % 900_000 :][:4800], 16000)
+    command("scale", f"{count:,} files of 0.3 s", "extract", tmp_path / "in", "-o", "out", rounds=1)
