@@ -180,6 +180,11 @@ def test_short_files_are_packed(tmp_path):
     assert len(list((tmp_path / "out").iterdir())) <= 4
 
 
+def test_an_address_that_is_no_scheduler_gets_a_message(corpus, tmp_path):
+    said = polezero("extract", corpus, "-o", tmp_path, "--scheduler", "odd://127.0.0.1:1", status=1)
+    assert "No Dask scheduler" in said
+
+
 def test_shards_fill_one_dataset(corpus, undisturbed, tmp_path):
     assert "Other shards" in polezero("extract", corpus, "-o", tmp_path, "--shard", "2/3")
     with pytest.raises(pz.PolezeroError, match="unfinished"):

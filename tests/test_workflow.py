@@ -192,6 +192,8 @@ def test_telephone_audio_trains_a_narrowband_model(reference, files, tmp_path, c
     assert pz.compare(model, known, same).log10_lr > 0 > pz.compare(model, known, other).log10_lr
     if change is not upsampled:
         assert "bandwidth is unlike" in pz.compare(model, known, files[1]).reasons[0]
+        with pytest.raises(pz.PolezeroError, match="bandwidth is unlike"):
+            pz.score_corpora(model, known, files[1])
 
 
 def test_all_speech_is_never_taken_from_a_recording_of_two_speakers(reference, files, tmp_path):

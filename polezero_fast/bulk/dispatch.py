@@ -70,10 +70,11 @@ def _on_dask(
     function: Callable[..., Result], calls: Sequence[tuple[Any, ...]], address: str
 ) -> Iterator[Result]:
     try:
-        from distributed import Client, KilledWorker, as_completed
+        from distributed import Client, KilledWorker, as_completed, comm
     except ImportError as error:
         raise PolezeroError("--scheduler needs Dask. Install the extra `dask`.") from error
     try:
+        comm.get_address_host_port(address)  # the client would hang on a malformed one
         client = Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
         raise PolezeroError(

@@ -66,6 +66,8 @@ def utterance(
         label = "NMN"[n // 2 % 3] if n % 2 else str(rng.choice(["AA", "IY", "EH"]))
         length = RATE * int(rng.integers(7, 13)) // 100
         voice = replace(speaker.voice, f0_hz=speaker.voice.f0_hz * rng.lognormal(0, 0.04))
+        if n % 2:  # the nose muffles high frequencies
+            voice = replace(voice, tilt_hz=(*voice.tilt_hz, 1000))
         tract = speaker.varied(rng, _TOKENS).tract(label)
         sound = synthesise(tract, voice, (length + _FADE) / RATE, RATE, rng) * (0.6 if n % 2 else 1)
         sound[:_FADE] *= fade

@@ -21,7 +21,7 @@ from polezero_fast.features.settings import check_choice
 from polezero_fast.report.names import EXPORT_ROWS
 from polezero_fast.report.praat import write_formant_files
 from polezero_fast.store.dataset import Dataset, run_starts
-from polezero_fast.store.files import FilePath, atomic, check_output
+from polezero_fast.store.files import FilePath, arrow_file, atomic, check_output
 from polezero_fast.store.schemas import PROBLEMS, arrow_schema
 
 # A spreadsheet would run these. SAMPA's "@" and "=\" and a label such as "-" are left alone.
@@ -106,7 +106,11 @@ def _is_export(path: Path) -> bool:
 def _write_csv(tables: Iterable[pa.Table], output: FilePath) -> None:
     rest = iter(tables)
     first = next(rest)
-    with atomic(output) as temporary, pyarrow.csv.CSVWriter(temporary, first.schema) as writer:
+    with (
+        atomic(output) as temporary,
+        arrow_file(temporary, "w") as file,
+        pyarrow.csv.CSVWriter(file, first.schema) as writer,
+    ):
         for table in chain([first], rest):
             columns = [_as_text(c) if c.type == pa.string() else c for c in table.columns]
             writer.write_table(pa.Table.from_arrays(columns, schema=table.schema))

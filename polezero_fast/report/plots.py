@@ -95,14 +95,7 @@ def spectrogram(
                 transform=ax.get_xaxis_transform(),
             )
     ax.set(xlabel="Time (s)", ylabel="Frequency (Hz)", xlim=extent[:2], ylim=extent[2:])
-    ax.legend(
-        loc="upper right",
-        bbox_to_anchor=(1, -0.07),
-        ncols=2,
-        frameon=False,
-        borderaxespad=0.4,
-        markerscale=1.6,
-    )
+    ax.legend(loc="lower right", bbox_to_anchor=(1, 1.05), ncols=2, frameon=False, markerscale=1.6)
     return ax
 
 
@@ -129,7 +122,7 @@ def frame(
             label=ROOT_WORDS[kind],
             **marks,
         )
-    limits = found.envelope[1].min() - 20, found.envelope[1].max() + 8
+    limits = found.envelope[1].min() - 20, found.envelope[1].max() + 22
     ax.set(
         xlabel="Frequency (Hz)",
         ylabel="Level (dB re full scale)",
@@ -137,7 +130,7 @@ def frame(
         ylim=limits,
     )
     ax.set_title(f"{found.row['time_s']:g} s")
-    ax.legend(frameon=False, ncols=2, fontsize="small")
+    ax.legend(loc="upper right", frameon=False, ncols=2, fontsize="small")
     return ax
 
 

@@ -25,7 +25,7 @@ from polezero_fast.errors import PolezeroError
 from polezero_fast.features.arrow import as_numpy
 from polezero_fast.features.columns import measured_columns
 from polezero_fast.features.settings import Settings
-from polezero_fast.store.files import METADATA_KEY, FilePath, check_stamp, stamp
+from polezero_fast.store.files import METADATA_KEY, FilePath, arrow_file, check_stamp, stamp
 
 PART_NAME = re.compile(r"part-\d+-of-(?P<count>\d+)-(?P<key>[0-9a-f]+)\.parquet")
 # Exists while a run is unfinished, and holds its parts under a suffix that no reader takes up.
@@ -82,7 +82,8 @@ class Footer:
     def read(cls, path: Path) -> Footer:
         """From a part file."""
         try:
-            metadata = pq.read_metadata(path)
+            with arrow_file(path) as file:
+                metadata = pq.read_metadata(file)
             stored: dict[str, Any] = json.loads((metadata.metadata or {})[METADATA_KEY])
         except (ValueError, OSError, KeyError) as error:
             raise damaged(path) from error
@@ -163,7 +164,7 @@ class Dataset:
     @property
     def rows(self) -> int:
         """How many frames it holds."""
-        return sum(pq.read_metadata(path).num_rows for path in self.parts)
+        return sum(Footer.read(path).rows for path in self.parts)
 
     def changed_files(self) -> list[str]:
         """The audio and annotation files that are no longer as they were when measured."""
@@ -182,7 +183,8 @@ class Dataset:
         """All rows in order, a row group at a time. No table is empty."""
         for path in self.parts:
             try:
-                with pq.ParquetFile(path, page_checksum_verification=True) as part:
+                with arrow_file(path) as file:
+                    part = pq.ParquetFile(file, page_checksum_verification=True)
                     for group in range(part.num_row_groups):
                         if len(table := part.read_row_group(group, columns, use_threads=False)):
                             yield table

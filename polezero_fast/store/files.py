@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+import pyarrow as pa
+
 from polezero_fast import __version__
 from polezero_fast.errors import PolezeroError
 
@@ -39,6 +41,11 @@ def atomic(path: FilePath) -> Iterator[Path]:
         ) from error
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def arrow_file(path: FilePath, mode: str = "r") -> pa.NativeFile:
+    """Given a name, Arrow would take a colon for a URI and fail on bytes that are not UTF-8."""
+    return pa.OSFile(os.fsencode(path), mode)
 
 
 def write_text(path: FilePath, text: str) -> None:

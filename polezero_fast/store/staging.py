@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from polezero_fast.errors import PolezeroError
 from polezero_fast.store.dataset import PART_NAME, STAGING, Footer
-from polezero_fast.store.files import METADATA_KEY, FilePath, atomic
+from polezero_fast.store.files import METADATA_KEY, FilePath, arrow_file, atomic
 
 ROW_GROUP_ROWS = 100_000
 _STAGED = ".staged"
@@ -24,8 +24,9 @@ def write_part(path: Path, schema: pa.Schema, tables: Iterable[pa.Table], footer
     repetitive = [field.name for field in schema if field.type != pa.float32()]
     with (
         atomic(path) as temporary,
+        arrow_file(temporary, "w") as file,
         pq.ParquetWriter(
-            temporary,
+            file,
             schema,
             store_schema=False,  # so that readers see plain strings, not our dictionaries
             use_dictionary=[name for name in repetitive if name != "time_s"],

@@ -16,15 +16,12 @@ from polezero_fast.store.files import FilePath
 from polezero_fast.verification.calibration import elub
 from polezero_fast.verification.model import Model
 from polezero_fast.verification.speech import NoSpeechError, Speech, open_speech
+from polezero_fast.verification.suitability import unlike_lower_edge
 from polezero_fast.verification.tokens import Tokens
 from polezero_fast.verification.training import low_edge_hz, root_histograms
 from polezero_fast.verification.workflow import trial_scores
 
 MIN_TOKENS, MIN_SECONDS = 5, 0.25
-# A band that begins above this has lost the low harmonics, as on a telephone.
-_TELEPHONE_EDGE_HZ = 230
-# A voice alone moves the lower edge by this much.
-_EDGE_SLACK_HZ = 90
 
 
 @dataclass
@@ -127,19 +124,15 @@ def _examine(
     }
     sample.seconds = sum(t.stop - t.first for t in tokens.all) * model.system.settings.hop_s
     sample.roots = root_histograms(tokens, tokens.all)
-    low_hz, (lowest, highest) = low_edge_hz(tokens, tokens.all), model.reference["low_edge_hz"]
+    low_hz = low_edge_hz(tokens, tokens.all)
     sample.band_hz = low_hz, min(m.band_hz[1] for m in tokens.measured.values() if m.band_hz)
     if len(tokens.all) < MIN_TOKENS or sample.seconds < MIN_SECONDS:
         reasons.append(
             f"The {side} side has too little speech: {len(tokens.all)} usable tokens lasting "
             f"{sample.seconds:.2f} s. It needs {MIN_TOKENS} tokens and {MIN_SECONDS} s."
         )
-    if low_hz > max(highest, _TELEPHONE_EDGE_HZ) or low_hz < lowest - _EDGE_SLACK_HZ:
-        reasons.append(
-            f"The {side} side's bandwidth is unlike the model's: it begins at {low_hz:g} Hz, "
-            f"and the reference speakers' at {lowest:g} to {highest:g} Hz. "
-            "Train a model on audio like it."
-        )
+    if unlike := unlike_lower_edge(low_hz, model.reference["low_edge_hz"]):
+        reasons.append(f"The {side} side cannot be used. {unlike}")
     return sample, tokens
 
 

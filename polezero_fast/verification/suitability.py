@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from polezero_fast.errors import PolezeroError
 from polezero_fast.features.settings import Settings
 from polezero_fast.store.dataset import Dataset, Measured
 from polezero_fast.verification.systems import SETTINGS_BEHIND, WIDE_HZ, System
+
+# A band that begins above this has lost the low harmonics, as on a telephone.
+_TELEPHONE_EDGE_HZ = 230
+# A voice alone moves the lower edge by this much.
+_EDGE_SLACK_HZ = 90
 
 
 def adopted(system: System, dataset: Dataset) -> System:
@@ -51,6 +57,17 @@ def lacks_band(measured: Measured, system: System) -> bool:
     needed_hz = min(0.8 * system.top_hz, 0.65 * WIDE_HZ, 0.8 * (system.filled_hz or WIDE_HZ))
     too_slow = measured.sample_rate < 2 * system.top_hz
     return too_slow or (measured.band_hz is not None and measured.band_hz[1] < needed_hz)
+
+
+def unlike_lower_edge(low_hz: float, reference_hz: Sequence[float]) -> str | None:
+    """Why a band that begins here is unlike those that begin in the reference's range, if it is."""
+    lowest, highest = reference_hz
+    if lowest - _EDGE_SLACK_HZ <= low_hz <= max(highest, _TELEPHONE_EDGE_HZ):
+        return None
+    return (
+        f"Its bandwidth is unlike the model's: it begins at {low_hz:g} Hz, and the reference "
+        f"speakers' at {lowest:g} to {highest:g} Hz. Train a model on audio like it."
+    )
 
 
 def unusable(dataset: Dataset, system: System) -> dict[str, str]:

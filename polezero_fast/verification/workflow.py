@@ -23,7 +23,9 @@ from polezero_fast.verification.backend import Enrolled, Sides
 from polezero_fast.verification.model import Model, Speakers, scarcity
 from polezero_fast.verification.sides import pooled
 from polezero_fast.verification.speech import open_speech
+from polezero_fast.verification.suitability import unlike_lower_edge
 from polezero_fast.verification.tokens import Token, Tokens
+from polezero_fast.verification.training import low_edge_hz
 
 logger = logging.getLogger(__name__)
 
@@ -138,6 +140,10 @@ def _sides(
     with open_speech(corpus, **reading) as speech:
         speech.check_settings(model.system)
         tokens = speech.tokens(model.system, model.labels)
+        # Judged over the whole corpus, since one high voice can look like a telephone.
+        low_hz = low_edge_hz(tokens, tokens.all)
+        if unlike := unlike_lower_edge(low_hz, model.reference["low_edge_hz"]):
+            raise PolezeroError(f"{speech.name} cannot be scored. {unlike}")
         speech.report_passed_over()
         sides = pooled(tokens, ((r.name, r.speaker) for r in speech.recordings))
         _warn("No usable token, so null scores", [name for name, own in sides.items() if not own])
