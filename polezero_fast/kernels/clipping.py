@@ -23,6 +23,7 @@ FLAT_SHARE = 0.01
 PILE_UP = 2
 NEAR_SHARE = 0.15
 NEAR_LEVELS = 8
+SQUARE_SHARE = 0.25
 
 
 @step
@@ -41,7 +42,7 @@ def _piles_up(frame: Buffer, following: Buffer, count: int, sign: float) -> bool
         seconds = maximum(where(sign * frame[i] < top, sign * frame[i], 0), seconds)
     second = greatest(seconds)
     if second == 0:  # a square wave, or else the last bit of a faint signal
-        return repeats > 10 * FLAT_SHARE
+        return repeats > SQUARE_SHARE
     edge = top - min(NEAR_SHARE * top, NEAR_LEVELS * (top - second))
     for i in range(count):
         close += where((sign * frame[i] >= edge) & (sign * frame[i] < top), 1, 0)

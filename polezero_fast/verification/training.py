@@ -133,6 +133,8 @@ def _fold(
     if not held:
         return number, backends, []
     wanted, target = comparable(held), np.eye(len(held), dtype=bool)
+    if not _same_session_trials(pairs):
+        wanted &= ~np.diag([pair.same_session for pair in held])
     halves = [
         tokens_of(tokens, sides) for sides in ([p.enrol for p in held], [p.test for p in held])
     ]
@@ -154,6 +156,12 @@ def _fold(
             )
         )
     return number, backends, parts
+
+
+def _same_session_trials(pairs: Sequence[Pair]) -> int:
+    """How many calibrate the model. They are too easy, so none do if most speakers have better."""
+    count = sum(pair.same_session for pair in pairs)
+    return count if 2 * count > len(pairs) else 0
 
 
 def _cut(side: Sequence[Token], share: float) -> Sequence[Token]:
@@ -187,7 +195,7 @@ def _reference(tokens: Tokens, pairs: Sequence[Pair]) -> dict[str, Any]:
     return {
         "speakers": sorted(pair.speaker for pair in pairs),
         "sexes": {sex: sum(p.sex == sex for p in pairs) for sex in sorted({p.sex for p in pairs})},
-        "same_session": sum(pair.same_session for pair in pairs),
+        "same_session": _same_session_trials(pairs),
         "tokens": len(used),
         "low_edge_hz": [min(bands), max(bands)],
         "roots": root_histograms(tokens, used),
