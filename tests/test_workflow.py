@@ -1,6 +1,7 @@
 """train, enrol, score and compare."""
 
 import shutil
+from itertools import groupby
 
 import pandas as pd
 import pytest
@@ -76,11 +77,13 @@ def test_real_speakers_unseen_in_training_are_well_calibrated(librispeech):
     recordings = load_corpus(librispeech / "manifest.csv")
     model = pz.train([r for r in recordings if r.speaker in seen])
     unseen = [r for r in recordings if r.speaker not in seen]
-    first = {r.speaker: r.columns["session"] for r in reversed(unseen)}
-    sides = (
-        [r for r in unseen if (r.columns["session"] == first[r.speaker]) == is_first]
-        for is_first in (True, False)
-    )
+    sides = [], []
+    for _, group in groupby(sorted(unseen, key=lambda r: r.speaker), lambda r: r.speaker):
+        own = list(group)
+        first = [r for r in own if r.columns["session"] == own[0].columns["session"]]
+        first = first if len(first) < len(own) else own[: len(own) // 2]
+        sides[0].extend(first)
+        sides[1].extend(r for r in own if r not in first)
     table, sex = (
         pz.score_corpora(model, *sides).to_pandas(),
         {r.speaker: r.columns["sex"] for r in unseen},
