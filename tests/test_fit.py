@@ -74,7 +74,7 @@ def test_ill_conditioned_spectra_do_not_blow_up():
 
 
 def test_a_frame_does_not_depend_on_its_neighbours():
-    spectra = np.random.default_rng(0).normal(0, 0.3, (1100, 64)).cumsum(axis=1)
+    spectra = np.random.default_rng(0).normal(0, 0.3, (2100, 64)).cumsum(axis=1)
     whole, backward = pz.fit_spectra(spectra), pz.fit_spectra(spectra[:4:-1])
     assert np.array_equal(whole.b[:4:-1], backward.b)
     assert np.array_equal(whole.a[7], pz.fit_spectra(spectra[7]).a[0])

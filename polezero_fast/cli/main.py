@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 import os
 from importlib import import_module
@@ -59,3 +60,4 @@ def main() -> None:
     A CORPUS is audio files, folders, a manifest CSV with a `path` column, a Kaldi data folder,
     or a dataset that `extract` wrote. Annotations lie beside the audio under the same stem.
     """
+    gc.set_threshold(100_000)  # importing Numba makes many objects, and no garbage

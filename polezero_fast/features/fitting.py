@@ -18,8 +18,8 @@ from polezero_fast.kernels.start import start
 
 DB_PER_NEPER = 20 / np.log(10)
 MAX_POINTS = 4096
-# Frames that go through the kernels together. Their arrays then stay in the second-level cache.
-BATCH = 1024
+# Frames that go through the kernels together. Fewer cost Python time, and more leave the cache.
+BATCH = 2048
 
 
 class Effort(NamedTuple):
