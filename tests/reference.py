@@ -81,11 +81,6 @@ def harmonic_peaks(power, f0, rate):
     return hz[peaks], 0.5 * np.log(power[peaks])
 
 
-def linear_envelope(frame, f0, rate, points):
-    power = power_spectrum(frame, np.hanning(len(frame)), 1024)
-    return np.interp(grid(points) * rate / (2 * np.pi), *harmonic_peaks(power, f0, rate))
-
-
 def resonances(polynomial, rate):
     roots = np.roots(polynomial)
     roots = roots[roots.imag > 0]

@@ -51,9 +51,16 @@ def _selected(
     piece: Piece, settings: Settings, selection: Selection, note: Note
 ) -> Iterator[Stretch]:
     recording, is_first = piece.recording, piece.frames.start == piece.whole.start
+    # The first piece reports on the whole recording. The others need only their own span.
+    span = (
+        piece.frames.start * settings.hop_s,
+        piece.frames.stop * settings.hop_s + settings.window_s,
+    )
     segments = [
         segment
-        for segment in read_segments(recording, selection.tier, piece.info.sample_rate)
+        for segment in read_segments(
+            recording, selection.tier, piece.info.sample_rate, *() if is_first else span
+        )
         if selection.matches(segment.label)
         # Of a file that is cut into utterances, the rest belongs to the others.
         and (not recording.start_s or segment.end_s > recording.start_s)

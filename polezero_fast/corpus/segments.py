@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import lru_cache
+from math import inf
 from pathlib import Path, PurePosixPath
 from threading import Lock
 from typing import NamedTuple
@@ -76,8 +77,14 @@ def no_such_label(wanted: str, found: Iterable[str]) -> str:
     )
 
 
-def read_segments(recording: Recording, tier: str | None, sample_rate: int) -> list[Segment]:
-    """Every interval of the recording's phone tier, or of a tier for each speaker."""
+def read_segments(
+    recording: Recording,
+    tier: str | None,
+    sample_rate: int,
+    from_s: float = -inf,
+    to_s: float = inf,
+) -> list[Segment]:
+    """The intervals of the phone tier, or of a tier for each speaker, that touch a span of time."""
     if recording.annotation is None:
         raise PolezeroError(
             f"{recording.path} has no annotation beside it. Add a TextGrid, .PHN, .lab, CTM or "
@@ -86,12 +93,16 @@ def read_segments(recording: Recording, tier: str | None, sample_rate: int) -> l
     with _READING:
         by_recording = _tiers(recording.annotation, sample_rate, fingerprint(recording.annotation))
     chosen = _chosen(_own_tiers(recording, by_recording), tier, recording)
-    segments: list[Segment] = []
+    segments, before = list[Segment](), 0
     for one in chosen:
         named = _speaker(one)
         speaker = named if len(chosen) > 1 else recording.speaker or named
-        numbered = enumerate(one.intervals, len(segments) + 1)
-        segments += [Segment(number, *interval, speaker) for number, interval in numbered]
+        segments += [
+            Segment(number, *interval, speaker)
+            for number, interval in enumerate(one.intervals, before + 1)
+            if interval.end_s >= from_s and interval.start_s <= to_s
+        ]
+        before += len(one.intervals)
     return segments
 
 

@@ -26,7 +26,6 @@ intrinsic: Callable[..., Any] = extending.intrinsic
 Lanes = Any  # one value per frame
 Mask = Any  # one truth value per frame
 Buffer = Any  # a pointer to Lanes, not bounds-checked; `buffer + n` skips n of them
-Scalars = Any  # a pointer to values that all frames share
 
 
 def empty(blocks: int, n: int) -> np.ndarray:
