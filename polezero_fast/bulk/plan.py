@@ -20,6 +20,7 @@ from polezero_fast.features.frames import (
     BLOCK_S,
     block_frames,
     check_sample_rate,
+    cut_at_multiples,
     frame_count,
     frames_within,
     too_short,
@@ -120,5 +121,5 @@ def _cut(whole: Piece, settings: Settings, target_s: float) -> Iterator[Piece]:
     if len(frames) <= step:
         yield whole
         return
-    for start in range(frames.start // step * step, frames.stop, step):
-        yield whole._replace(frames=range(max(start, frames.start), min(start + step, frames.stop)))
+    for run in cut_at_multiples(frames, step):
+        yield whole._replace(frames=run)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -28,6 +29,11 @@ class Column(NamedTuple):
     type: pa.DataType
     unit: str
     meaning: str
+
+
+def arrow_schema(columns: Iterable[Column]) -> pa.Schema:
+    """Names and types alone."""
+    return pa.schema((column.name, column.type) for column in columns)
 
 
 def resonance_names(prefix: str, count: int) -> list[str]:

@@ -75,7 +75,11 @@ def block_frames(settings: Settings) -> int:
 
 def blocks(settings: Settings, frames: range) -> list[range]:
     """The same frames, cut where the recording's blocks meet."""
-    size = block_frames(settings)
+    return cut_at_multiples(frames, block_frames(settings))
+
+
+def cut_at_multiples(frames: range, size: int) -> list[range]:
+    """The same frames, cut before each multiple of ``size``."""
     starts = range(frames.start // size * size, frames.stop, size) if frames else ()
     return [range(max(start, frames.start), min(start + size, frames.stop)) for start in starts]
 

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from polezero_fast.features.arrow import as_arrow, nullable, text_array
-from polezero_fast.features.columns import STATUSES, formant_order, measured_columns
+from polezero_fast.features.columns import STATUSES, arrow_schema, formant_order, measured_columns
 from polezero_fast.features.fitting import BATCH, roots_of
 from polezero_fast.features.formants import predictors
 from polezero_fast.features.frames import Excerpt, frame_times
@@ -128,4 +128,4 @@ def _measure_batch(spectra: Spectra, values: np.ndarray, codes: np.ndarray, firs
 
 @lru_cache(maxsize=8)
 def _schema(settings: Settings) -> pa.Schema:
-    return pa.schema((column.name, column.type) for column in measured_columns(settings))
+    return arrow_schema(measured_columns(settings))

@@ -20,13 +20,13 @@ Curves = Mapping[str, tuple[np.ndarray, np.ndarray]]
 
 _DET_TICKS = (0.1, 0.5, 1, 2, 5, 10, 20, 40, 60)
 _MOST_STEPS = 1000
+# The DET and Tippett plots share one legend, so they must share these.
+_LINE_STYLES = list(product(("-", "--", ":"), COLOURS))
 
 
 def det(curves: Curves, ax: Axes) -> None:
     """Misses against false alarms on normal-deviate scales, along the ROC's convex hull."""
-    for (name, classes), (dashes, colour) in zip(
-        curves.items(), cycle(product(("-", "--", ":"), COLOURS)), strict=False
-    ):
+    for (name, classes), (dashes, colour) in zip(curves.items(), cycle(_LINE_STYLES), strict=False):
         corners = Hull.of(*classes).rates()
         along = np.linspace(0, len(corners[0]) - 1, 60 * len(corners[0]))
         misses, false_alarms = (
@@ -44,7 +44,7 @@ def det(curves: Curves, ax: Axes) -> None:
 def tippett(curves: Curves, ax: Axes) -> None:
     """Rising: the share of targets at or below a value. Falling: of non-targets at or above it."""
     for (target, nontarget), (dashes, colour) in zip(
-        curves.values(), cycle(product(("-", "--", ":"), COLOURS)), strict=False
+        curves.values(), cycle(_LINE_STYLES), strict=False
     ):
         for values in (np.sort(target), np.sort(nontarget)[::-1]):
             kept = np.unique(np.linspace(0, len(values) - 1, _MOST_STEPS).astype(int))

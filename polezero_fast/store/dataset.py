@@ -146,11 +146,15 @@ class Dataset:
         self.settings, self.selection = first.settings, first.selection
 
     @cached_property
+    def _footers(self) -> list[Footer]:
+        return [Footer.read(path) for path in self.parts]
+
+    @cached_property
     def recordings(self) -> dict[str, Measured]:
         """By name. A long one is described by the part that holds its start."""
         found: dict[str, Measured] = {}
-        for path in self.parts:
-            for measured in Footer.read(path).recordings:
+        for footer in self._footers:
+            for measured in footer.recordings:
                 earlier = found.get(measured.recording.name)
                 if earlier is None or earlier.band_hz is None:
                     found[measured.recording.name] = measured
@@ -164,7 +168,7 @@ class Dataset:
     @property
     def rows(self) -> int:
         """How many frames it holds."""
-        return sum(Footer.read(path).rows for path in self.parts)
+        return sum(footer.rows for footer in self._footers)
 
     def changed_files(self) -> list[str]:
         """The audio and annotation files that are no longer as they were when measured."""
@@ -177,7 +181,7 @@ class Dataset:
 
     def problems(self) -> list[Problem]:
         """Every failed file, and every segment or recording that gave no frame."""
-        return list(dict.fromkeys(p for path in self.parts for p in Footer.read(path).problems))
+        return list(dict.fromkeys(p for footer in self._footers for p in footer.problems))
 
     def tables(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         """All rows in order, a row group at a time. No table is empty."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Iterable
 from pathlib import Path
 
 import pyarrow as pa
@@ -42,11 +41,6 @@ PROBLEMS = [
     Column("kind", _TEXT, "", "failed, empty_segment, no_match, no_labels or several_speakers"),
     Column("reason", _TEXT, "", "what happened, and what to do"),
 ]
-
-
-def arrow_schema(columns: Iterable[Column]) -> pa.Schema:
-    """Names and types alone."""
-    return pa.schema((column.name, column.type) for column in columns)
 
 
 def carried_name(name: str, settings: Settings) -> str:

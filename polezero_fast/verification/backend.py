@@ -20,7 +20,7 @@ from polezero_fast.verification.tokens import Token, Tokens
 Sides = Sequence[Sequence[Token]]
 
 MAX_COHORT = 1000
-# More passes raise the likelihood and leave the errors as they are.
+# EM stops early, because `train` fits every UBM again for each fold.
 _EM_PASSES, _EM_TOLERANCE = 15, 1e-2
 
 
@@ -90,11 +90,10 @@ class Backend:
         return Enrolled(counts, models)
 
     def scores(
-        self, enrolled: Enrolled, tokens: Tokens, tests: Sides, wanted: np.ndarray | None = None
+        self, enrolled: Enrolled, tokens: Tokens, tests: Sides, wanted: np.ndarray
     ) -> np.ndarray:
         """Shape (enrolled, tests). NaN where a side lacks the label, or a trial is not wanted."""
-        usable = (enrolled.counts > 0)[:, None] & (self.counts(tests) > 0)
-        usable &= True if wanted is None else wanted
+        usable = wanted & (enrolled.counts > 0)[:, None] & (self.counts(tests) > 0)
         total = np.zeros(usable.shape)
         if self.system.normalised:
             tested = self.enrol(tokens, tests).models

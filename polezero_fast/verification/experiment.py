@@ -15,8 +15,9 @@ from polezero_fast.bulk.dispatch import run_all
 from polezero_fast.corpus.channels import parse_channel_chain
 from polezero_fast.errors import PolezeroError
 from polezero_fast.features.arrow import nullable
+from polezero_fast.features.columns import arrow_schema
 from polezero_fast.features.settings import check_choice
-from polezero_fast.store.schemas import TRIALS, arrow_schema
+from polezero_fast.store.schemas import TRIALS
 from polezero_fast.verification import metrics
 from polezero_fast.verification.mixture import one_blas_thread
 from polezero_fast.verification.names import PROTOCOLS, SYSTEMS

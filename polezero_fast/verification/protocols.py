@@ -15,6 +15,7 @@ from polezero_fast.verification.calibration import cross_calibrated, fused
 from polezero_fast.verification.sides import (
     Pair,
     attribute,
+    both_sides,
     by_speaker,
     comparable,
     shuffled,
@@ -107,7 +108,7 @@ def run_label(
     seed: int,
 ) -> list[Subsystem]:
     """Train on the background speakers, and score with the test side from each condition."""
-    sides = tokens_of(tokens, [side for p in roles.background for side in (p.enrol, p.test)])
+    sides = both_sides(tokens, roles.background)
     test = Trials.among(roles.test)
     if not roles.development:
         backend = Backend.train(system, label, tokens, sides, seed)

@@ -85,7 +85,8 @@ def split_speakers(tokens: Tokens, conditions: tuple[str, str] | None = None) ->
         first, second = _halves(tokens, own)
         if conditions is not None:
             a, b = ([t for t in own if _cell(tokens, t, "condition") == c] for c in conditions)
-            apart = [t for t in b if _cell(tokens, t, "session") not in _sessions(tokens, a)]
+            enrolled = _sessions(tokens, a)
+            apart = [t for t in b if _cell(tokens, t, "session") not in enrolled]
             if a and b and not apart:  # often the same words, recorded twice over: keep them apart
                 a, b = _halves(tokens, a)[0], _halves(tokens, b)[1]
             first, second = a, apart or b
@@ -109,6 +110,11 @@ def tokens_of(tokens: Tokens, sides: Sequence[Side]) -> list[list[Token]]:
         ]
         for side in sides
     ]
+
+
+def both_sides(tokens: Tokens, pairs: Sequence[Pair]) -> list[list[Token]]:
+    """The tokens of each speaker's enrolment side, then of their test side."""
+    return tokens_of(tokens, [side for pair in pairs for side in (pair.enrol, pair.test)])
 
 
 def comparable(pairs: Sequence[Pair]) -> np.ndarray:

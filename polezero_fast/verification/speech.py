@@ -6,6 +6,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 from statistics import median
@@ -100,7 +101,7 @@ class Speech:
         shown: bool = False,
     ) -> System:
         """The named system, in the widest band that the audio fills, with a dataset's settings."""
-        wide = not narrow and _mostly([rate >= 2 * WIDE_HZ for rate in self._rates()])
+        wide = not narrow and _mostly([rate >= 2 * WIDE_HZ for rate in self._rates])
         system = named_system(name, wide, paper)
         system = suitability.adopted(system, self.dataset) if self.dataset else system
         measured = self._dataset_for(system, labels, shown).recordings.values()
@@ -160,6 +161,7 @@ class Speech:
     def _new_path(self, suffix: str = "") -> Path:
         return self._scratch / f"{next(self._numbers)}{suffix}"
 
+    @cached_property
     def _rates(self) -> list[int]:
         if self.dataset:
             return [measured.sample_rate for measured in self.dataset.recordings.values()]

@@ -18,7 +18,14 @@ from polezero_fast.verification.backend import Backend
 from polezero_fast.verification.calibration import Calibration, calibrate
 from polezero_fast.verification.mixture import one_blas_thread
 from polezero_fast.verification.model import Model, Validation, calibration_inputs, scarcity
-from polezero_fast.verification.sides import Pair, comparable, shuffled, split_speakers, tokens_of
+from polezero_fast.verification.sides import (
+    Pair,
+    both_sides,
+    comparable,
+    shuffled,
+    split_speakers,
+    tokens_of,
+)
 from polezero_fast.verification.speech import open_speech
 from polezero_fast.verification.systems import System
 from polezero_fast.verification.tokens import SHOWN, Token, Tokens
@@ -108,7 +115,7 @@ def train_backends(
     system: System, tokens: Tokens, pairs: Sequence[Pair], seed: int
 ) -> list[Backend]:
     """A back end for each label, from both sides of these speakers."""
-    sides = tokens_of(tokens, [side for pair in pairs for side in (pair.enrol, pair.test)])
+    sides = both_sides(tokens, pairs)
     return [Backend.train(system, label, tokens, sides, seed) for label in tokens.labels]
 
 
@@ -189,7 +196,7 @@ def _calibrations(validation: Validation, labels: Sequence[str]) -> dict[str, Ca
 
 
 def _reference(tokens: Tokens, pairs: Sequence[Pair]) -> dict[str, Any]:
-    sides = tokens_of(tokens, [side for pair in pairs for side in (pair.enrol, pair.test)])
+    sides = both_sides(tokens, pairs)
     used = [token for side in sides for token in side]
     bands = [low_edge_hz(tokens, side) for side in sides]
     return {

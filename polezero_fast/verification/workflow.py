@@ -15,9 +15,10 @@ from polezero_fast.corpus.sources import Corpus, listed
 from polezero_fast.corpus.text import read_rows
 from polezero_fast.errors import PolezeroError
 from polezero_fast.features.arrow import as_arrow, nullable, text_array
+from polezero_fast.features.columns import arrow_schema
 from polezero_fast.store.archive import check_replaceable, is_archive
 from polezero_fast.store.files import FilePath, check_output
-from polezero_fast.store.schemas import SCORES, arrow_schema
+from polezero_fast.store.schemas import SCORES
 from polezero_fast.store.scores import write_scores
 from polezero_fast.verification.backend import Enrolled, Sides
 from polezero_fast.verification.model import Model, Speakers, scarcity
