@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -9,8 +10,10 @@ SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
 def shared(name):
+    """A corpus of real speech. Without it a test skips, except under .ci/run."""
     if not (SHARED_DATA / name).exists():
-        pytest.skip(f"needs ../shared/data/{name}")
+        give_up = pytest.fail if os.environ.get("POLEZERO_NEEDS_REAL_SPEECH") else pytest.skip
+        give_up(f"needs ../shared/data/{name}")
     return SHARED_DATA / name
 
 

@@ -1,6 +1,7 @@
 """Files that a release wrote open in every later one.
 
-tests/stored/ has a folder of synthetic files for each format version. Never rewrite one.
+tests/stored/ has a folder of synthetic files for each format version. Never rewrite one. Its
+systems/ holds audio, a model of each system, and the scores that the release gave that audio.
 """
 
 import json
@@ -14,22 +15,37 @@ import pytest
 import polezero_fast as pz
 from polezero_fast.store import files
 
-VERSIONS = sorted((Path(__file__).parent / "stored").iterdir())
+STORED = Path(__file__).parent / "stored"
+VERSIONS = sorted(STORED.iterdir())
+MODELS = sorted(STORED.glob("*/systems/*.pz"))
+
+
+def assert_same_scores(table, path, tolerance):
+    again, stored = table.to_pandas(), pd.read_parquet(path)
+    assert again[["enrol", "test"]].equals(stored[["enrol", "test"]])
+    np.testing.assert_allclose(again.score, stored.score, atol=tolerance)
+
+
+def sides(folder):
+    return [sorted(folder.glob(f"audio/*{session}.flac")) for session in "ab"]
 
 
 @pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
-def test_stored_files_give_the_stored_scores(folder):
+def test_stored_features_give_the_stored_scores(folder):
+    again = pz.score_corpora(folder / "model.pz", folder / "speakers.pz", folder / "dataset")
+    assert_same_scores(again, folder / "scores.parquet", 1e-3)
     stored = pd.read_parquet(folder / "scores.parquet")
-    again = pz.score_corpora(
-        folder / "model.pz", folder / "speakers.pz", folder / "dataset"
-    ).to_pandas()
-    assert again[["enrol", "test"]].equals(stored[["enrol", "test"]])
-    np.testing.assert_allclose(
-        again[["score", "log10_lr"]], stored[["score", "log10_lr"]], atol=1e-3
-    )
+    np.testing.assert_allclose(again["log10_lr"], stored.log10_lr, atol=1e-3)
     assert pz.Dataset(folder / "dataset").rows == len(pd.read_parquet(folder / "dataset"))
     header = json.loads(pq.read_metadata(folder / "scores.parquet").metadata[b"polezero"])
     assert str(header["format_version"]) == folder.name
+
+
+@pytest.mark.parametrize("model", MODELS, ids=lambda path: f"{path.parts[-3]}-{path.stem}")
+def test_stored_audio_gives_the_stored_scores(model):
+    """A change in extraction that spoils old models fails here."""
+    again = pz.score_corpora(model, *sides(model.parent))
+    assert_same_scores(again, model.with_suffix(".parquet"), 0.01)
 
 
 def test_a_file_from_a_later_release_is_refused(monkeypatch):
