@@ -14,7 +14,7 @@ import soundfile
 from threadpoolctl import threadpool_limits
 
 from polezero_fast.corpus.sources import load_corpus
-from polezero_fast.corpus.synthetic import write_corpus
+from polezero_fast.simulate.synthetic import write_corpus
 
 RESULTS = defaultdict(list)
 

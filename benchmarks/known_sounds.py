@@ -11,7 +11,7 @@ from praatio import textgrid
 from scipy.ndimage import maximum_filter1d
 from scipy.signal import freqz, lfilter, welch
 
-from polezero_fast.corpus.synthesis import PULSES, Tract, Voice, synthesise
+from polezero_fast.simulate.synthesis import PULSES, Tract, Voice, synthesise
 
 # F1 to F3 of a typical man's vowels, in round figures.
 VOWELS = np.array([

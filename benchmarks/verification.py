@@ -17,11 +17,13 @@ import numpy as np
 
 from benchmarks import known_sounds
 from polezero_fast.bulk.dispatch import run_all
+from polezero_fast.evaluation import protocols
 from polezero_fast.features import polezero
+from polezero_fast.gmm.mixture import one_blas_thread
 from polezero_fast.kernels import lanes
 from polezero_fast.kernels.grid import frequencies
-from polezero_fast.verification import metrics, protocols, training
-from polezero_fast.verification.mixture import one_blas_thread
+from polezero_fast.scores import metrics
+from polezero_fast.verification import training
 from polezero_fast.verification.names import SYSTEMS
 from polezero_fast.verification.sides import shuffled, split_speakers, tokens_of
 from polezero_fast.verification.speech import open_speech

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import polezero_fast as pz
-from polezero_fast.corpus.synthetic import write_corpus
+from polezero_fast.simulate.synthetic import write_corpus
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 

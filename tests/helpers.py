@@ -8,8 +8,8 @@ from click.testing import CliRunner
 
 from polezero_fast.cli.main import main
 from polezero_fast.corpus.recording import Interval, Tier
-from polezero_fast.corpus.synthetic import RATE, Speaker, utterance
 from polezero_fast.corpus.textgrid import textgrid_text
+from polezero_fast.simulate.synthetic import RATE, Speaker, utterance
 
 COMMAND = [sys.executable, "-m", "polezero_fast"]
 

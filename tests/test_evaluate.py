@@ -8,7 +8,7 @@ import soxr
 from scipy.signal import correlate
 
 import polezero_fast as pz
-from polezero_fast.corpus.channels import transmit
+from polezero_fast.simulate.channels import transmit
 from tests.helpers import polezero, rewritten, speech
 
 

@@ -16,8 +16,8 @@ from scipy.fft import dct
 
 import polezero_fast as pz
 from benchmarks import accuracy, known_sounds
-from polezero_fast.corpus.channels import transmit
 from polezero_fast.features.settings import KINDS, PRESETS, Settings
+from polezero_fast.simulate.channels import transmit
 from tests import reference
 from tests.helpers import speech
 

@@ -4,8 +4,9 @@ from scipy.special import logsumexp
 from sklearn.mixture import GaussianMixture
 
 import polezero_fast as pz
-from polezero_fast.verification import gmm
-from polezero_fast.verification.normalised import Sums, _as_models, _as_tests
+from polezero_fast.gmm import em
+from polezero_fast.gmm.linear import _as_models, _as_tests
+from polezero_fast.gmm.statistics import CentredStatistics
 
 kinds = pytest.mark.parametrize("covariance", ["full", "diag"])
 
@@ -59,7 +60,7 @@ def test_scores_equal_scikit_learn(covariance, components, size):
 def test_an_em_step_equals_scikit_learn(covariance):
     x = (frames(0) - 2000) / 200
     begun = pz.train_ubm(x, 5, covariance, iterations=1)
-    ours, theirs = gmm.em_step(begun, [x])[0], as_sklearn(begun, max_iter=1).fit(x)
+    ours, theirs = em.em_step(begun, [x])[0], as_sklearn(begun, max_iter=1).fit(x)
     for name in ("weights", "means", "covariances"):
         np.testing.assert_allclose(getattr(ours, name), getattr(theirs, f"{name}_"), atol=1e-4)
 
@@ -78,7 +79,7 @@ def test_training_is_as_good_as_scikit_learn_and_repeats(covariance):
 def test_a_stream_too_large_to_keep_gives_the_same_model(monkeypatch):
     x = frames(0, 20000)
     whole = pz.train_ubm(x, 5)
-    monkeypatch.setattr(gmm, "_KEPT_BYTES", 0)
+    monkeypatch.setattr(em, "_KEPT_BYTES", 0)
     np.testing.assert_allclose(
         pz.train_ubm(lambda: np.array_split(x, 7), 5).means, whole.means, atol=0.05
     )
@@ -96,7 +97,7 @@ def test_degenerate_frames_leave_every_component_alive(covariance):
 def test_an_empty_component_is_recovered():
     x = np.random.default_rng(0).normal(size=(500, 2))
     stray = pz.Mixture(np.array([0.5, 0.5]), np.array([[0.0, 0], [99, 99]]), np.ones((2, 2)))
-    np.testing.assert_allclose(gmm.em_step(stray, [x])[0].weights, 0.5)
+    np.testing.assert_allclose(em.em_step(stray, [x])[0].weights, 0.5)
 
 
 @kinds
@@ -128,13 +129,19 @@ def test_scores_from_sums_equal_frame_scores_at_a_fixed_alignment(covariance):
         as_sklearn(m)._estimate_weighted_log_prob(test) for m in (ubm, pz.adapt(ubm, enrol, 4))
     )
     expected = (as_sklearn(ubm).predict_proba(test) * (theirs - own)).sum(axis=1).mean()
-    found = _as_models(Sums(ubm).of(enrol)[None], 4) @ _as_tests(Sums(ubm).of(test)[None]).T
+    found = (
+        _as_models(CentredStatistics(ubm).of(enrol)[None], 4)
+        @ _as_tests(CentredStatistics(ubm).of(test)[None]).T
+    )
     assert found.item() == pytest.approx(expected, abs=1e-4)
 
 
 def test_a_shift_that_all_components_share_is_taken_out():
     ubm = pz.train_ubm(x := frames(0), 5)
-    left = [np.linalg.norm(Sums(ubm, [spread] * 6).of(x + 15)[:, :-1]) for spread in (0, 300)]
+    left = [
+        np.linalg.norm(CentredStatistics(ubm, [spread] * 6).of(x + 15)[:, :-1])
+        for spread in (0, 300)
+    ]
     assert left[1] < 0.2 * left[0]
 
 

@@ -5,7 +5,7 @@ from llreval.quick_eval import tarnon_2_eer_cllr_mincllr
 from sklearn.linear_model import LogisticRegression
 
 import polezero_fast as pz
-from polezero_fast.verification import calibration
+from polezero_fast.scores import bounds, calibration, logistic
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -50,19 +50,17 @@ def test_fusion_equals_scikit_learn(prior):
     scores, target = np.c_[first, 30 * second + 5], enrol == test
     weights = np.where(target, prior / target.sum(), (1 - prior) / (~target).sum())
     standard = (scores - weights @ scores) / np.sqrt(weights @ (scores - weights @ scores) ** 2)
-    theirs = LogisticRegression(C=60 / calibration.RIDGE, tol=1e-10).fit(standard, target, weights)
+    theirs = LogisticRegression(C=60 / logistic.RIDGE, tol=1e-10).fit(standard, target, weights)
     expected = (theirs.decision_function(standard) - np.log(prior / (1 - prior))) / np.log(10)
     np.testing.assert_allclose(
-        calibration.calibrate(scores, target, prior)(scores), expected, atol=1e-3
+        pz.calibrate(scores, target, prior=prior).log10_lr(scores), expected, atol=1e-3
     )
 
 
 @pytest.mark.parametrize("scores", [[5, 6, -1, -2], [1, 1, 1, 1]])
 def test_calibration_stays_finite(scores):
     scores = np.array(scores, float)[:, None]
-    assert (
-        abs(calibration.calibrate(scores, np.array([True, True, False, False]))(scores)).max() < 4
-    )
+    assert abs(pz.calibrate(scores, [True, True, False, False]).log10_lr(scores)).max() < 4
 
 
 def test_a_trial_is_calibrated_without_its_own_speakers():
@@ -84,4 +82,4 @@ def test_elub_equals_lir(seed):
         rng.normal(-mean, mean**0.5, 900),
     )
     theirs = their_elub(np.r_[target, nontarget], np.r_[np.ones(len(target)), np.zeros(900)])
-    np.testing.assert_allclose(calibration.elub(target, nontarget), theirs, atol=0.0101)
+    np.testing.assert_allclose(bounds.elub(target, nontarget), theirs, atol=0.0101)

@@ -10,8 +10,8 @@ import soxr
 
 import polezero_fast as pz
 from benchmarks import known_sounds
-from polezero_fast.corpus.channels import transmit
 from polezero_fast.corpus.sources import load_corpus
+from polezero_fast.simulate.channels import transmit
 from polezero_fast.verification.names import SYSTEMS
 from tests.helpers import polezero, rewritten, write_textgrid
 

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from polezero_fast.cli import options
-from polezero_fast.report.names import EXPORT_ROWS
+from polezero_fast.export.names import EXPORT_ROWS
 
 
 def _points(context: click.Context, parameter: click.Parameter, text: str) -> list[float]:
@@ -45,7 +45,7 @@ def export(corpus: tuple[str, ...], output: str, **choices: Any) -> None:
     A token's row has its duration, its medians and its values at chosen points. A problem's row
     has a failed file, or a segment that gave no frame.
     """
-    from polezero_fast.report.export import export as run
+    from polezero_fast.export.tables import export as run
 
     run(corpus, output, **choices)
     click.echo(f"Wrote {output}")

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from polezero_fast.cli import options
-from polezero_fast.report.names import PLOT_KINDS
+from polezero_fast.plots.names import PLOT_KINDS
 
 
 @click.command()
@@ -30,7 +30,7 @@ def plot(corpus: tuple[str, ...], output: str, **choices: Any) -> None:
 
     With --labels, a picture of one recording shows its longest such segment.
     """
-    from polezero_fast.report.figures import plot as run
+    from polezero_fast.plots.files import plot as run
 
     run(corpus, output, **choices)
     click.echo(f"Wrote {output}")

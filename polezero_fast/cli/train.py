@@ -27,7 +27,7 @@ def train(corpus: tuple[str, ...], output: str, **choices: Any) -> None:
     The corpus must name its speakers: in a manifest, or with --speaker-folder. With `session` and
     `sex` columns, calibration uses trials across sessions and within one sex, as it should.
     """
-    from polezero_fast.verification import metrics
+    from polezero_fast.scores import metrics
     from polezero_fast.verification.training import train as run
 
     model = run(corpus, output, progress=True, **choices)

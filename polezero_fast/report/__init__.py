@@ -1,5 +1,1 @@
-"""Plots, HTML and exports."""
-
-import lazy_loader
-
-__getattr__, __dir__, __all__ = lazy_loader.attach(__name__, ["plots"])
+"""HTML pages on a case or an evaluation."""

@@ -9,11 +9,11 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from polezero_fast.corpus.sources import Corpus
-from polezero_fast.report.charts import root_distributions, tippett
+from polezero_fast.plots.performance import root_distributions, tippett
+from polezero_fast.plots.style import COLOURS
 from polezero_fast.report.pages import write_page
-from polezero_fast.report.style import COLOURS
+from polezero_fast.scores import metrics
 from polezero_fast.store.files import FilePath, check_output
-from polezero_fast.verification import metrics
 from polezero_fast.verification.case import Case, sha256, weigh
 from polezero_fast.verification.model import Model
 

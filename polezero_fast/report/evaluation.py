@@ -10,12 +10,12 @@ from typing import Any
 
 from polezero_fast.corpus.sources import Corpus
 from polezero_fast.errors import PolezeroError
-from polezero_fast.report.charts import det_and_tippett
+from polezero_fast.evaluation.experiment import Design, run_experiment
+from polezero_fast.plots.performance import det_and_tippett
 from polezero_fast.report.pages import write_page
 from polezero_fast.store.dataset import is_dataset
 from polezero_fast.store.files import FilePath, stamp, write_text
 from polezero_fast.store.scores import write_scores
-from polezero_fast.verification.experiment import Design, run_experiment
 from polezero_fast.verification.speech import open_speech
 
 

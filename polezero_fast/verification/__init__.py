@@ -1,5 +1,1 @@
-"""Features to likelihood ratios."""
-
-import lazy_loader
-
-__getattr__, __dir__, __all__ = lazy_loader.attach(__name__, ["metrics"])
+"""Speaker systems, their models, and the conditions under which they hold."""

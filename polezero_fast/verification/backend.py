@@ -10,10 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from polezero_fast.errors import PolezeroError
-from polezero_fast.verification.gmm import adapted_means, train_ubm
-from polezero_fast.verification.mixture import Mixture
-from polezero_fast.verification.normalised import Sums, normalised_scores
-from polezero_fast.verification.scoring import Scorer
+from polezero_fast.gmm.adapt import adapted_means
+from polezero_fast.gmm.em import train_ubm
+from polezero_fast.gmm.linear import normalised_scores
+from polezero_fast.gmm.mixture import Mixture
+from polezero_fast.gmm.score import Scorer
+from polezero_fast.gmm.statistics import CentredStatistics
 from polezero_fast.verification.systems import System, View
 from polezero_fast.verification.tokens import Token, Tokens
 
@@ -115,9 +117,10 @@ class Backend:
         return np.array([sum(token.label == self.label for token in side) for side in sides], int)
 
     @cached_property
-    def _sums(self) -> list[Sums]:
+    def _sums(self) -> list[CentredStatistics]:
         return [
-            Sums(ubm, view.channel) for ubm, view in zip(self.ubms, self.system.views, strict=True)
+            CentredStatistics(ubm, view.channel)
+            for ubm, view in zip(self.ubms, self.system.views, strict=True)
         ]
 
     def _frames(self, tokens: Tokens, sides: Sides) -> Iterator[tuple[int, list[np.ndarray]]]:

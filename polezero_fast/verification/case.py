@@ -12,8 +12,8 @@ import numpy as np
 
 from polezero_fast.corpus.sources import Corpus
 from polezero_fast.errors import PolezeroError
+from polezero_fast.scores.bounds import elub
 from polezero_fast.store.files import FilePath
-from polezero_fast.verification.calibration import elub
 from polezero_fast.verification.model import Model
 from polezero_fast.verification.speech import NoSpeechError, Speech, open_speech
 from polezero_fast.verification.suitability import unlike_lower_edge

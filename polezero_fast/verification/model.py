@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from polezero_fast.gmm.mixture import Mixture
+from polezero_fast.scores.calibration import Calibration
+from polezero_fast.scores.logistic import Regression
 from polezero_fast.store.archive import Arrays, read_archive, write_archive
 from polezero_fast.store.files import FilePath
 from polezero_fast.verification.backend import Backend, Enrolled
-from polezero_fast.verification.calibration import Calibration
-from polezero_fast.verification.mixture import Mixture
 from polezero_fast.verification.systems import System
 
 _MIXTURE_FIELDS = ("weights", "means", "covariances")
@@ -35,24 +36,19 @@ def scarcity(enrol_tokens: np.ndarray, test_tokens: np.ndarray) -> np.ndarray:
     return np.sqrt(1 / np.maximum(enrol_tokens, 1) + 1 / np.maximum(test_tokens, 1))
 
 
-def calibration_inputs(scores: np.ndarray, scarcities: np.ndarray) -> np.ndarray:
-    """A score from few tokens means less, so its weight and offset both depend on their number."""
-    return np.hstack([scores, scores * scarcities, scarcities])
-
-
 @dataclass(frozen=True, eq=False)
 class Model:
     """UBMs and calibration, from a reference population.
 
     Attributes:
         backends: One for each label.
-        calibrations: For each set of labels that a trial may have, keyed as in ``"10"``.
+        calibration: Of each set of labels that a trial may have.
         reference: Who the population was: speakers, counts, band, and the spread of their roots.
     """
 
     system: System
     backends: list[Backend]
-    calibrations: dict[str, Calibration]
+    calibration: Calibration
     validation: Validation
     reference: dict[str, Any]
 
@@ -72,14 +68,7 @@ class Model:
         """For arrays of (trials, labels). NaN where a trial has no calibrated set of labels."""
         seen = np.where(np.isfinite(self.validation.scores), self.validation.scarcity, np.nan)
         scarcities = scarcities.clip(np.nanmin(seen, axis=0), np.nanmax(seen, axis=0))
-        log10_lr, present = np.full(len(scores), np.nan), np.isfinite(scores)
-        # Fewest labels first, so that a trial ends with the fullest calibration that it can use.
-        for key in sorted(self.calibrations, key=lambda key: key.count("1")):
-            pattern = np.array(list(key)) == "1"
-            rows = present[:, pattern].all(axis=1)
-            inputs = calibration_inputs(scores[rows][:, pattern], scarcities[rows][:, pattern])
-            log10_lr[rows] = self.calibrations[key](inputs)
-        return log10_lr
+        return self.calibration.log10_lr(scores, scarcities[..., None])
 
     def validation_lrs(self, length: int = 0) -> tuple[np.ndarray, np.ndarray]:
         """The target and non-target log10 LRs of the validation trials of one length."""
@@ -99,7 +88,11 @@ class Model:
             "system": self.system.to_dict(),
             "labels": self.labels,
             "calibrations": {
-                k: [*c.weights.tolist(), c.offset] for k, c in self.calibrations.items()
+                "".join(str(int(n in k)) for n in range(len(self.labels))): [
+                    *c.weights.reshape(-1, 3).T.ravel().tolist(),
+                    c.offset,
+                ]
+                for k, c in self.calibration.regressions.items()
             },
             "reference": self.reference,
         }
@@ -123,10 +116,19 @@ class Model:
             for n, label in enumerate(header["labels"])
         ]
         calibrations = {
-            k: Calibration(np.array(c[:-1]), c[-1]) for k, c in header["calibrations"].items()
+            tuple(n for n, digit in enumerate(k) if digit == "1"): Regression(
+                np.reshape(c[:-1], (3, -1)).T.ravel(), c[-1]
+            )
+            for k, c in header["calibrations"].items()
         }
         validation = Validation(*(arrays[f"validation/{name}"] for name in Validation._fields))
-        return cls(system, backends, calibrations, validation, header["reference"])
+        return cls(
+            system,
+            backends,
+            Calibration(len(backends), calibrations),
+            validation,
+            header["reference"],
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,11 +16,11 @@ from typing import Any
 from polezero_fast.bulk.corpus_run import extract_corpus, unmatched_labels, with_datasets_opened
 from polezero_fast.bulk.dispatch import run_all
 from polezero_fast.bulk.plan import probe
-from polezero_fast.corpus.channels import transmitted_copy
 from polezero_fast.corpus.segments import Selection, no_such_label
 from polezero_fast.corpus.sources import Corpus, listed, load_corpus
 from polezero_fast.errors import PolezeroError
 from polezero_fast.features.settings import Settings
+from polezero_fast.simulate.channels import transmitted_copy
 from polezero_fast.store.dataset import Dataset, is_dataset
 from polezero_fast.store.files import FilePath
 from polezero_fast.verification import suitability

@@ -12,12 +12,12 @@ import numpy as np
 from polezero_fast.bulk.dispatch import progress_bar, run_all
 from polezero_fast.corpus.sources import Corpus
 from polezero_fast.errors import PolezeroError
+from polezero_fast.gmm.mixture import one_blas_thread
+from polezero_fast.scores.calibration import Calibration, calibrate
 from polezero_fast.store.archive import check_replaceable
 from polezero_fast.store.files import FilePath
 from polezero_fast.verification.backend import Backend
-from polezero_fast.verification.calibration import Calibration, calibrate
-from polezero_fast.verification.mixture import one_blas_thread
-from polezero_fast.verification.model import Model, Validation, calibration_inputs, scarcity
+from polezero_fast.verification.model import Model, Validation, scarcity
 from polezero_fast.verification.sides import (
     Pair,
     both_sides,
@@ -175,24 +175,15 @@ def _cut(side: Sequence[Token], share: float) -> Sequence[Token]:
     return side[: ceil(share * len(side))]
 
 
-def _calibrations(validation: Validation, labels: Sequence[str]) -> dict[str, Calibration]:
-    calibrations = {}
-    for digits in list(product("01", repeat=len(labels)))[1:]:
-        pattern = np.array(digits) == "1"
-        scores, scarcities = validation.scores[:, pattern], validation.scarcity[:, pattern]
-        rows = np.isfinite(scores).all(axis=1)
-        if (
-            np.bincount(validation.target[rows & (validation.length == 0)], minlength=2).min()
-            >= _FEWEST_TRIALS
-        ):
-            inputs = calibration_inputs(scores[rows], scarcities[rows])
-            calibrations["".join(digits)] = calibrate(inputs, validation.target[rows])
-        elif pattern.sum() == 1:
+def _calibrations(validation: Validation, labels: Sequence[str]) -> Calibration:
+    for label, scores in zip(labels, validation.scores.T, strict=True):
+        rows = np.isfinite(scores) & (validation.length == 0)
+        if np.bincount(validation.target[rows], minlength=2).min() < _FEWEST_TRIALS:
             raise PolezeroError(
-                f"Too few speakers of one sex have {labels[pattern.argmax()]!r} on both sides of a "
+                f"Too few speakers of one sex have {label!r} on both sides of a "
                 "trial to calibrate it. Add speakers, or leave that label out."
             )
-    return calibrations
+    return calibrate(validation.scores, validation.target, quality=validation.scarcity[..., None])
 
 
 def _reference(tokens: Tokens, pairs: Sequence[Pair]) -> dict[str, Any]:

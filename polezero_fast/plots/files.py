@@ -19,11 +19,11 @@ from polezero_fast.corpus.recording import Recording
 from polezero_fast.corpus.segments import Segment, Selection, no_such_label, read_segments
 from polezero_fast.corpus.sources import Corpus, listed, load_corpus
 from polezero_fast.errors import PolezeroError
+from polezero_fast.export.tables import selected
 from polezero_fast.features.frames import Excerpt, frames_within, sample_span
 from polezero_fast.features.settings import Settings, check_choice
-from polezero_fast.report import plots
-from polezero_fast.report.export import selected
-from polezero_fast.report.names import PLOT_KINDS
+from polezero_fast.plots import speech
+from polezero_fast.plots.names import PLOT_KINDS
 from polezero_fast.store.dataset import Dataset, is_dataset
 from polezero_fast.store.files import FilePath, atomic, check_output
 
@@ -78,7 +78,7 @@ def plot(
     ax = figure.add_subplot()
     if kind == "speakers":
         with as_dataset(corpus, labels, tier=tier, jobs=jobs, **finding, **settings) as dataset:
-            plots.speakers(_root_rows(dataset, labels), ax=ax)
+            speech.speakers(_root_rows(dataset, labels), ax=ax)
         figure.set_figwidth(max(7.2, 0.3 * len(ax.get_xticks())))
     elif len(found) != 1:
         raise PolezeroError(
@@ -133,8 +133,8 @@ def _draw(
     if start_s is not None:
         first_s, last_s = start_s, start_s + _SHOWN_S
     last_s = last_s if end_s is None else end_s
-    if not last_s - first_s <= plots.MAX_SECONDS:
-        raise PolezeroError(f"A picture shows at most {plots.MAX_SECONDS} s. Give a nearer end.")
+    if not last_s - first_s <= speech.MAX_SECONDS:
+        raise PolezeroError(f"A picture shows at most {speech.MAX_SECONDS} s. Give a nearer end.")
     start, stop = sample_span(
         settings, rate, frames_within(settings, first_s, last_s, whole.frames.stop)
     )
@@ -142,11 +142,11 @@ def _draw(
         excerpt = Excerpt(reader.read(start, stop), rate, whole.frames, start)
     if kind == "spectrogram":
         intervals = [(s.start_s, s.end_s, s.label) for s in segments]
-        plots.spectrogram(
+        speech.spectrogram(
             excerpt, rate, first_s, last_s, labels=intervals, settings=settings, ax=ax
         )
     else:
-        draw = plots.frame if kind == "frame" else plots.zplane
+        draw = speech.frame if kind == "frame" else speech.zplane
         draw(excerpt, rate, (first_s + last_s) / 2, settings=settings, ax=ax)
 
 

@@ -8,16 +8,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from polezero_fast.errors import PolezeroError
-from polezero_fast.kernels import lanes
-from polezero_fast.kernels.mixture import sum_log_ratios
-from polezero_fast.verification.mixture import (
+from polezero_fast.gmm.mixture import (
     Densities,
     Mixture,
-    Space,
+    Whitening,
     checked_frames,
     one_blas_thread,
-    to_posteriors,
+    to_responsibilities,
 )
+from polezero_fast.kernels import lanes
+from polezero_fast.kernels.mixture import sum_log_ratios
 
 
 def score(
@@ -68,13 +68,13 @@ class Scorer:
     """Scores one test after another against the same speakers' means."""
 
     def __init__(self, ubm: Mixture, means: np.ndarray, top: int | None = None) -> None:
-        self._space = Space.around(ubm)
-        prior = self._space.standardised(ubm)
+        self._whitening = Whitening.around(ubm)
+        prior = self._whitening.whitened(ubm)
         self._densities, self._top = (
             Densities(prior),
             min(top or len(ubm.weights), len(ubm.weights)),
         )
-        adapted = self._space.enter(means)
+        adapted = self._whitening.whiten(means)
         slopes = self._densities.times_precisions(adapted - prior.means)
         offsets = -0.5 * (slopes * (adapted + prior.means)).sum(axis=-1, keepdims=True)
         rows = np.concatenate([slopes, offsets], axis=-1, dtype=np.float32)
@@ -86,13 +86,13 @@ class Scorer:
         count, packed = len(self._rows), self._packed
         if speakers is not None and len(speakers) < count:
             count, packed = len(speakers), lanes.pack(self._rows[speakers])
-        size = len(self._space.centre)
+        size = len(self._whitening.centre)
         checked = checked_frames(frames, size)
         totals, part = np.zeros((len(packed), 1, lanes.WIDTH)), lanes.empty(len(packed), 1)
         with one_blas_thread():
-            for terms, logs in self._densities.chunks(self._space.enter(checked)):
+            for terms, logs in self._densities.chunks(self._whitening.whiten(checked)):
                 components, logs = self._likeliest(logs)
-                logs -= to_posteriors(logs.copy())
+                logs -= to_responsibilities(logs.copy())
                 x = np.ascontiguousarray(terms[-size - 1 :].T)
                 sum_log_ratios(packed, x, components, np.ascontiguousarray(logs.T), part)
                 totals += part

@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.special import ndtri
 
-from polezero_fast.report.style import COLOURS, ROOT_WORDS, literal
-from polezero_fast.verification.metrics import Hull
+from polezero_fast.plots.style import COLOURS, ROOT_WORDS, literal
+from polezero_fast.scores.metrics import Hull
 from polezero_fast.verification.tokens import SHOWN
 from polezero_fast.verification.training import ROOT_BIN_HZ
 

@@ -12,16 +12,8 @@ import numpy as np
 import pyarrow as pa
 
 from polezero_fast.bulk.dispatch import run_all
-from polezero_fast.corpus.channels import parse_channel_chain
 from polezero_fast.errors import PolezeroError
-from polezero_fast.features.arrow import nullable
-from polezero_fast.features.columns import arrow_schema
-from polezero_fast.features.settings import check_choice
-from polezero_fast.store.schemas import TRIALS
-from polezero_fast.verification import metrics
-from polezero_fast.verification.mixture import one_blas_thread
-from polezero_fast.verification.names import PROTOCOLS, SYSTEMS
-from polezero_fast.verification.protocols import (
+from polezero_fast.evaluation.protocols import (
     Roles,
     Subsystem,
     Trials,
@@ -29,6 +21,14 @@ from polezero_fast.verification.protocols import (
     calibrated,
     run_label,
 )
+from polezero_fast.features.arrow import nullable
+from polezero_fast.features.columns import arrow_schema
+from polezero_fast.features.settings import check_choice
+from polezero_fast.gmm.mixture import one_blas_thread
+from polezero_fast.scores import metrics
+from polezero_fast.simulate.channels import parse_channel_chain
+from polezero_fast.store.schemas import TRIALS
+from polezero_fast.verification.names import PROTOCOLS, SYSTEMS
 from polezero_fast.verification.sides import split_speakers, tokens_of
 from polezero_fast.verification.speech import Speech
 from polezero_fast.verification.tokens import Tokens

@@ -1,7 +1,7 @@
 """Gaussian mixtures, and their densities as one matrix product.
 
 A Gaussian's log density is linear in the terms (x_i x_j, x_i, 1) of a frame, and the sums that EM
-needs are sums of the same terms. Frames are standardised first, so that float32 is enough.
+needs are sums of the same terms. Frames are whitened first, so that float32 is enough.
 """
 
 from __future__ import annotations
@@ -40,22 +40,22 @@ class Mixture:
 
 
 @dataclass(frozen=True, eq=False)
-class Space:
-    """Coordinates in which frames have zero mean and unit covariance (or unit variances)."""
+class Whitening:
+    """The affine map that gives frames zero mean and unit covariance (or unit variances)."""
 
     centre: np.ndarray
     spread: np.ndarray  # a Cholesky factor, or standard deviations
 
     @classmethod
-    def of(cls, centre: np.ndarray, covariance: np.ndarray) -> Space:
-        """From a mean and a full or diagonal covariance."""
+    def of(cls, centre: np.ndarray, covariance: np.ndarray) -> Whitening:
+        """The whitening of frames with this mean and this full or diagonal covariance."""
         if covariance.ndim == 1:
             return cls(centre, np.sqrt(covariance))
         return cls(centre, np.linalg.cholesky(covariance + 1e-9 * np.diag(np.diag(covariance))))
 
     @classmethod
-    def around(cls, mixture: Mixture) -> Space:
-        """The space of the frames that a mixture describes."""
+    def around(cls, mixture: Mixture) -> Whitening:
+        """The whitening of the frames that a mixture describes."""
         centre = mixture.weights @ mixture.means
         offsets, within = (
             mixture.means - centre,
@@ -69,32 +69,32 @@ class Space:
         """Whether covariances are full."""
         return self.spread.ndim == 2
 
-    def enter(self, points: np.ndarray) -> np.ndarray:
-        """Rows of points, standardised."""
+    def whiten(self, points: np.ndarray) -> np.ndarray:
+        """Map each row to the whitened coordinates."""
         if self.full:
             return (points - self.centre) @ np.linalg.inv(self.spread).T
         return (points - self.centre) / self.spread
 
-    def leave(self, points: np.ndarray) -> np.ndarray:
-        """The inverse of ``enter``."""
+    def unwhiten(self, points: np.ndarray) -> np.ndarray:
+        """The inverse of ``whiten``."""
         return self.centre + (points @ self.spread.T if self.full else points * self.spread)
 
-    def standardised(self, mixture: Mixture) -> Mixture:
-        """The same mixture in this space."""
+    def whitened(self, mixture: Mixture) -> Mixture:
+        """The same mixture, in the whitened coordinates."""
         scale = np.linalg.inv(self.spread) if self.full else 1 / self.spread
         return Mixture(
-            mixture.weights, self.enter(mixture.means), _scaled(mixture.covariances, scale)
+            mixture.weights, self.whiten(mixture.means), _scaled(mixture.covariances, scale)
         )
 
-    def restored(self, mixture: Mixture) -> Mixture:
-        """The inverse of ``standardised``."""
+    def unwhitened(self, mixture: Mixture) -> Mixture:
+        """The inverse of ``whitened``."""
         return Mixture(
-            mixture.weights, self.leave(mixture.means), _scaled(mixture.covariances, self.spread)
+            mixture.weights, self.unwhiten(mixture.means), _scaled(mixture.covariances, self.spread)
         )
 
 
 class Densities:
-    """Evaluates a standardised mixture."""
+    """Evaluates the weighted log density of each component of a whitened mixture."""
 
     def __init__(self, mixture: Mixture) -> None:
         means, covariances = mixture.means, mixture.covariances
@@ -115,7 +115,7 @@ class Densities:
         self.coefficients = np.column_stack([quadratic, linear, constant]).astype(np.float32)
 
     def times_precisions(self, vectors: np.ndarray) -> np.ndarray:
-        """For vectors of shape ``(..., components, dimensions)``."""
+        """Multiply vectors ``(..., components, dimensions)`` by their inverse covariances."""
         if self.full:
             return (self.precisions @ vectors[..., None])[..., 0]
         return self.precisions * vectors
@@ -141,8 +141,8 @@ class Densities:
             yield terms, self.coefficients @ terms
 
 
-def to_posteriors(log_densities: np.ndarray) -> np.ndarray:
-    """Normalise each column in place, and return the log of what it summed to."""
+def to_responsibilities(log_densities: np.ndarray) -> np.ndarray:
+    """Turn log densities into responsibilities in place, and return each frame's log likelihood."""
     top = log_densities.max(axis=0)
     log_densities -= top
     np.maximum(log_densities, -50, out=log_densities)  # denormal numbers are slow

@@ -9,8 +9,8 @@ import numpy as np
 import soundfile
 
 from polezero_fast.corpus.recording import Interval, Tier
-from polezero_fast.corpus.synthesis import Tract, Voice, synthesise
 from polezero_fast.corpus.textgrid import textgrid_text
+from polezero_fast.simulate.synthesis import Tract, Voice, synthesise
 
 RATE = 16_000
 _HIGH_POLES = (4400, 5400, 6400, 7400)

@@ -16,11 +16,11 @@ from polezero_fast.bulk.corpus_run import as_dataset
 from polezero_fast.corpus.segments import Selection, no_such_label
 from polezero_fast.corpus.sources import Corpus
 from polezero_fast.errors import PolezeroError
+from polezero_fast.export.names import EXPORT_ROWS
+from polezero_fast.export.praat import write_formant_files
 from polezero_fast.features.arrow import as_arrow, as_numpy, nullable, text_array
 from polezero_fast.features.columns import arrow_schema
 from polezero_fast.features.settings import check_choice
-from polezero_fast.report.names import EXPORT_ROWS
-from polezero_fast.report.praat import write_formant_files
 from polezero_fast.store.dataset import Dataset, run_starts
 from polezero_fast.store.files import FilePath, arrow_file, atomic, check_output
 from polezero_fast.store.schemas import PROBLEMS

@@ -1,4 +1,4 @@
-"""Training a universal background model by EM, and adapting it to a speaker."""
+"""Training a universal background model (UBM) by expectation-maximisation."""
 
 from __future__ import annotations
 
@@ -9,14 +9,14 @@ from numpy.typing import ArrayLike
 
 from polezero_fast.errors import PolezeroError
 from polezero_fast.features.settings import check_choice
-from polezero_fast.verification.mixture import (
+from polezero_fast.gmm.mixture import (
     Densities,
     Mixture,
-    Space,
+    Whitening,
     checked_frames,
     one_blas_thread,
-    to_posteriors,
 )
+from polezero_fast.gmm.statistics import baum_welch
 
 Stream = Callable[[], Iterable[ArrayLike]]
 
@@ -59,29 +59,29 @@ def train_ubm(
     stream = frames if callable(frames) else lambda: [frames]
     rng = np.random.default_rng(seed)
     with one_blas_thread():
-        space, count, sample = _survey(stream, components, covariance == "full", rng)
-        mixture = _seeded(space.enter(sample), components, space.full, rng)
+        whitening, count, sample = _survey(stream, components, covariance == "full", rng)
+        mixture = _seeded(whitening.whiten(sample), components, whitening.full, rng)
 
-        def standardised() -> Iterator[np.ndarray]:
-            return (space.enter(piece).astype(np.float32) for piece in _pieces(stream))
+        def whitened() -> Iterator[np.ndarray]:
+            return (whitening.whiten(piece).astype(np.float32) for piece in _pieces(stream))
 
         kept = (
-            [np.concatenate(list(standardised()))]
+            [np.concatenate(list(whitened()))]
             if 4 * count * sample.shape[1] < _KEPT_BYTES
             else None
         )
         before = -np.inf
         for _ in range(iterations):
-            mixture, likelihood = em_step(mixture, kept or standardised())
+            mixture, likelihood = em_step(mixture, kept or whitened())
             if abs(likelihood - before) < tolerance:
                 break
             before = likelihood
-        return space.restored(mixture)
+        return whitening.unwhitened(mixture)
 
 
 def em_step(mixture: Mixture, pieces: Iterable[np.ndarray]) -> tuple[Mixture, float]:
-    """One pass over standardised frames: a better mixture, and the old one's log likelihood."""
-    sums, likelihood = shares(Densities(mixture), pieces)
+    """One pass over whitened frames: a better mixture, and the old one's log likelihood."""
+    sums, likelihood = baum_welch(Densities(mixture), pieces)
     size, full = mixture.means.shape[1], mixture.covariances.ndim == 3
     counts = sums[:, -1]
     moments = sums / np.maximum(counts, 1e-10)[:, None]
@@ -103,55 +103,6 @@ def em_step(mixture: Mixture, pieces: Iterable[np.ndarray]) -> tuple[Mixture, fl
     return Mixture(counts / counts.sum(), means, covariances), likelihood / total
 
 
-def adapt(ubm: Mixture, frames: ArrayLike, relevance: float = 16, iterations: int = 1) -> Mixture:
-    """A speaker's model: the UBM with its means moved toward these frames by MAP.
-
-    Args:
-        ubm: From ``train_ubm``.
-        frames: Shape ``(frames, dimensions)``.
-        relevance: How many frames it takes to move a mean half-way.
-        iterations: Each one after the first aligns the frames to the adapted means.
-    """
-    return Mixture(
-        ubm.weights, adapted_means(ubm, [frames], relevance, iterations)[0], ubm.covariances
-    )
-
-
-def adapted_means(
-    ubm: Mixture, speakers: Iterable[ArrayLike], relevance: float, iterations: int
-) -> np.ndarray:
-    """``adapt`` for many speakers: shape ``(speakers, components, dimensions)``."""
-    if not (0 < relevance < np.inf and 1 <= iterations <= 100):
-        raise PolezeroError("MAP needs a relevance factor above 0, and 1 to 100 iterations.")
-    size, adapted = ubm.means.shape[1], []
-    with one_blas_thread():
-        space = Space.around(ubm)
-        prior = space.standardised(ubm)
-        first = Densities(prior)
-        for frames in speakers:
-            x, means = space.enter(checked_frames(frames, size)), prior.means
-            for done in range(iterations):
-                densities = (
-                    Densities(Mixture(prior.weights, means, prior.covariances)) if done else first
-                )
-                sums, _ = shares(densities, [x], last=size + 1)
-                means = (sums[:, :-1] + relevance * prior.means) / (sums[:, -1:] + relevance)
-            adapted.append(space.leave(means))
-    return np.reshape(adapted, (-1, *ubm.means.shape))
-
-
-def shares(
-    densities: Densities, pieces: Iterable[np.ndarray], last: int = 0
-) -> tuple[np.ndarray, float]:
-    """Each component's share of the terms (all, or the last few), and the log likelihood."""
-    sums, likelihood = np.zeros(densities.coefficients[:, -last:].shape), 0.0
-    for piece in pieces:
-        for terms, posteriors in densities.chunks(piece):
-            likelihood += float(to_posteriors(posteriors).sum(dtype=float))
-            sums += posteriors @ terms[-last:].T
-    return sums, likelihood
-
-
 def _pieces(stream: Stream) -> Iterator[np.ndarray]:
     size = None
     for piece in stream():
@@ -162,8 +113,8 @@ def _pieces(stream: Stream) -> Iterator[np.ndarray]:
 
 def _survey(
     stream: Stream, components: int, full: bool, rng: np.random.Generator
-) -> tuple[Space, int, np.ndarray]:
-    """In one pass: the frames' space, their number, and a uniform sample of them."""
+) -> tuple[Whitening, int, np.ndarray]:
+    """In one pass: the frames' whitening, their number, and a uniform sample of them."""
     wanted = max(_MIN_SEED_FRAMES, _SEED_FRAMES_PER_COMPONENT * components)
     count, lots, sample = 0, np.empty(0), np.empty(0)
     for piece in _pieces(stream):
@@ -190,7 +141,7 @@ def _survey(
     covariance = products / count - np.outer(mean, mean)
     constant = np.flatnonzero(np.diag(covariance) <= 0)
     covariance[constant, constant] = 1
-    return Space.of(origin + mean, covariance if full else np.diag(covariance)), count, sample
+    return Whitening.of(origin + mean, covariance if full else np.diag(covariance)), count, sample
 
 
 def _seeded(sample: np.ndarray, components: int, full: bool, rng: np.random.Generator) -> Mixture:

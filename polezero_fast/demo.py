@@ -6,12 +6,12 @@ import logging
 from pathlib import Path
 
 from polezero_fast.bulk.corpus_run import extract_corpus
-from polezero_fast.corpus.synthetic import write_corpus
 from polezero_fast.errors import PolezeroError
+from polezero_fast.export.tables import export
+from polezero_fast.plots.files import plot
 from polezero_fast.report.case import compare
 from polezero_fast.report.evaluation import evaluate
-from polezero_fast.report.export import export
-from polezero_fast.report.figures import plot
+from polezero_fast.simulate.synthetic import write_corpus
 from polezero_fast.store.files import FilePath, write_text
 from polezero_fast.verification.training import train
 from polezero_fast.verification.workflow import score_corpora

@@ -21,7 +21,7 @@ from polezero_fast.features.measure import measure
 from polezero_fast.features.settings import Settings
 from polezero_fast.features.spectra import Spectra, bin_hz, emphasis
 from polezero_fast.kernels.lanes import unpack
-from polezero_fast.report.style import COLOURS, ROOT_COLOURS, ROOT_WORDS, axes, literal
+from polezero_fast.plots.style import COLOURS, ROOT_COLOURS, ROOT_WORDS, axes, literal
 
 MAX_SECONDS = 60
 MAX_SPEAKERS = 100

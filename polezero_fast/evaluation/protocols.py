@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from polezero_fast.errors import PolezeroError
-from polezero_fast.verification import metrics
+from polezero_fast.scores import metrics
+from polezero_fast.scores.calibration import calibrate, cross_calibrated
 from polezero_fast.verification.backend import Backend
-from polezero_fast.verification.calibration import cross_calibrated, fused
 from polezero_fast.verification.sides import (
     Pair,
     attribute,
@@ -132,7 +132,7 @@ def calibrated(subsystems: Sequence[Subsystem], roles: Roles) -> np.ndarray:
     if not roles.development:
         return cross_calibrated(scores, test.enrol, test.test)
     known = np.transpose([one.development for one in subsystems])
-    return fused(scores, known, Trials.among(roles.development).target)
+    return calibrate(known, Trials.among(roles.development).target).log10_lr(scores)
 
 
 def _sizes(system: System) -> Iterator[System]:
@@ -142,6 +142,6 @@ def _sizes(system: System) -> Iterator[System]:
 
 
 def _cllr(scores: np.ndarray, target: np.ndarray) -> float:
-    log10_lr = fused(scores[:, None], scores[:, None], target)
+    log10_lr = calibrate(scores, target).log10_lr(scores)
     scored = np.isfinite(log10_lr)
     return metrics.cllr(log10_lr[scored & target], log10_lr[scored & ~target])

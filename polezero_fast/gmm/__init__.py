@@ -1,0 +1,1 @@
+"""Gaussian mixtures: arrays in and out."""

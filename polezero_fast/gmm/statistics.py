@@ -1,0 +1,69 @@
+"""Baum-Welch statistics: all that a mixture keeps of a stretch of speech."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from polezero_fast.gmm.mixture import (
+    Densities,
+    Mixture,
+    Whitening,
+    one_blas_thread,
+    to_responsibilities,
+)
+
+# The variance of speakers' whitened means, and how many overlapping frames tell as much as one.
+# Both were chosen on the errors of LibriSpeech's dev-clean speakers.
+_SPEAKER_VARIANCE, _FRAMES_PER_OBSERVATION = 0.15, 8
+
+
+def baum_welch(
+    densities: Densities, pieces: Iterable[np.ndarray], last: int = 0
+) -> tuple[np.ndarray, float]:
+    """Sum the frames' terms (all, or the last few), weighted by each component's responsibility.
+
+    Returns:
+        The statistics, a row for each component, and the frames' total log likelihood.
+    """
+    statistics, likelihood = np.zeros(densities.coefficients[:, -last:].shape), 0.0
+    for piece in pieces:
+        for terms, responsibilities in densities.chunks(piece):
+            likelihood += float(to_responsibilities(responsibilities).sum(dtype=float))
+            statistics += responsibilities @ terms[-last:].T
+    return statistics, likelihood
+
+
+class CentredStatistics:
+    """First-order statistics about each component's mean, whitened, then the zeroth-order ones.
+
+    A microphone or room shifts every component's cepstra alike, and a speaker shifts each in its
+    own way. Given ``channel``, the prior spread of that common shift in each column, its MAP
+    estimate is taken out of the statistics.
+    """
+
+    def __init__(self, ubm: Mixture, channel: Sequence[float] = ()) -> None:
+        self._whitening = whitening = Whitening.around(ubm)
+        self._prior = whitening.whitened(ubm)
+        self._densities, covariances = Densities(self._prior), self._prior.covariances
+        if not whitening.full:
+            covariances = covariances[:, :, None] * np.eye(covariances.shape[1])
+        self._roots = np.linalg.inv(np.linalg.cholesky(covariances))
+        spreads = np.diag(channel or np.zeros(ubm.means.shape[1]))
+        self._loadings = self._roots @ whitening.whiten(whitening.centre + spreads).T
+        self._overlaps = self._loadings.mT @ self._loadings
+
+    def of(self, frames: np.ndarray) -> np.ndarray:
+        """The statistics of one side's frames, of shape ``(components, dimensions + 1)``."""
+        size = frames.shape[1]
+        with one_blas_thread():
+            sums, _ = baum_welch(self._densities, [self._whitening.whiten(frames)], last=size + 1)
+            counts = sums[:, -1:]
+            offsets = np.squeeze(
+                self._roots @ (sums[:, :-1] - counts * self._prior.means)[..., None], -1
+            )
+            trust = 1 / (_SPEAKER_VARIANCE * counts + _FRAMES_PER_OBSERVATION)
+            precision = np.eye(size) + np.tensordot((trust * counts)[:, 0], self._overlaps, 1)
+            shift = np.linalg.solve(precision, np.tensordot(trust * offsets, self._loadings, 2))
+            return np.hstack([offsets - counts * (self._loadings @ shift), counts])

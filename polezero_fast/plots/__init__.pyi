@@ -1,0 +1,4 @@
+from .speech import frame as frame
+from .speech import speakers as speakers
+from .speech import spectrogram as spectrogram
+from .speech import zplane as zplane

@@ -1,0 +1,1 @@
+"""Synthetic speakers, and the rooms, noises and channels that degrade speech."""
