@@ -16,29 +16,43 @@ from polezero_fast.store.files import FilePath, atomic, check_stamp, stamp
 Arrays = dict[str, np.ndarray]
 
 _HEADER = "polezero.json"
+_SUFFIX = ".pz"
 
 
 def is_archive(source: object) -> bool:
-    """Whether this file begins as one of ours does."""
+    """Whether this is a model or speakers file, by its header or, if that is lost, its suffix."""
     if not isinstance(source, str | Path) or not Path(source).is_file():
         return False
-    with Path(source).open("rb") as file:
-        return file.read(30 + len(_HEADER))[30:] == _HEADER.encode()
+    return Path(source).suffix.lower() == _SUFFIX or _kind(source) is not None
 
 
 def check_replaceable(path: FilePath, kind: str) -> None:
-    """Refuse to write over anything but an earlier file of the same kind."""
+    """Refuse to write over anything but an empty file, or an earlier one of the same kind."""
     if not Path(path).exists() or (Path(path).is_file() and not Path(path).stat().st_size):
         return
-    if is_archive(path):
-        with Path(path).open("rb") as file:
-            if json.dumps({"kind": kind})[:-1].encode() in file.read(200):
-                return
-    raise PolezeroError(f"{path} exists and is not a {kind} file. Choose another output.")
+    found = _kind(path)
+    if found is None and is_archive(Path(path)):
+        raise PolezeroError(
+            f"{path} exists and is damaged, or is not a {kind} file. "
+            "Delete it, or choose another output."
+        )
+    if found != kind:
+        raise PolezeroError(f"{path} exists and is not a {kind} file. Choose another output.")
+
+
+def _kind(path: FilePath) -> str | None:
+    """The kind that the header gives. None for any other file, and for a zip that is cut short."""
+    if not Path(path).is_file():  # opening a pipe would wait for ever
+        return None
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return json.loads(archive.read(_HEADER))["kind"]
+    except Exception:  # as in read_archive
+        return None
 
 
 def write_archive(path: FilePath, kind: str, header: dict[str, Any], arrays: Arrays) -> None:
-    """The same contents always give the same bytes."""
+    """Write a header and arrays, atomically. The same contents always give the same bytes."""
     check_replaceable(path, kind)
     with atomic(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
         archive.writestr(
@@ -50,7 +64,7 @@ def write_archive(path: FilePath, kind: str, header: dict[str, Any], arrays: Arr
 
 
 def read_archive(path: FilePath, kind: str) -> tuple[dict[str, Any], Arrays]:
-    """The header and the arrays, each checked against its CRC."""
+    """Read the header and the arrays, each checked against its CRC."""
     if not Path(path).is_file():
         raise PolezeroError(f"{path} does not exist, or is no file. Give a {kind} file.")
     try:
