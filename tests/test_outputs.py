@@ -106,6 +106,35 @@ def test_plot_writes_each_kind_and_format(audio, tmp_path, kind, suffix, magic):
         assert (tmp_path / f"{corpus}.{suffix}").read_bytes().startswith(magic)
 
 
+@pytest.mark.parametrize(("command", "name"), [("export", "a.csv"), ("plot", "a.png")])
+def test_recordings_left_out_are_returned_and_fail_the_command(audio, tmp_path, command, name):
+    call, output = getattr(pz, command), tmp_path / name
+    assert call(audio, output, preset="paper1", channel=1, jobs=1, progress=False) == {}
+    output.unlink()
+    for n in range(12):
+        (tmp_path / f"bad{n:02}.wav").write_text("no audio")
+    printed = polezero(command, tmp_path, "-o", output, status=1)
+    assert output.exists()
+    assert printed.count("cannot be read as audio") == 10
+    assert "Left out: 2 more." in printed
+    left_out = call(tmp_path, output)
+    assert list(left_out) == [f"bad{n:02}" for n in range(12)]
+    assert f"Left out: {left_out['bad00']}" in printed
+    pz.extract_corpus(tmp_path, tmp_path / "set")
+    assert call(tmp_path / "set", output) == {}
+
+
+def test_export_passes_on_how_to_read_and_measure(tmp_path):
+    audio = write_speech(tmp_path / "ann" / "a.wav")
+    (tmp_path / "grids").mkdir()
+    audio.with_suffix(".TextGrid").rename(tmp_path / "grids" / "a.TextGrid")
+    reading = {"tier": "phones", "speaker_folder": 1, "annotations": tmp_path / "grids"}
+    pz.export(audio, tmp_path / "a.csv", labels="N", preset="paper2-mfcc", mfccs=2, **reading)
+    table = pd.read_csv(tmp_path / "a.csv")
+    assert (set(table.speaker), set(table.label)) == ({"ann"}, {"N"})
+    assert list(table.filter(like="mfcc")) == ["mfcc1", "mfcc2"]
+
+
 def test_plots_show_what_was_measured():
     samples, labels = speech()
     row = (

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -131,8 +130,11 @@ def extract_corpus(
 @contextmanager
 def as_dataset(
     corpus: Corpus, labels: str | Iterable[str] | None, **choices: Any
-) -> Iterator[Dataset]:
-    """The corpus itself if it is a dataset, or else a temporary one from ``extract_corpus``."""
+) -> Iterator[tuple[Dataset, dict[str, str]]]:
+    """The corpus itself if it is a dataset, or else a temporary one from ``extract_corpus``.
+
+    With it comes the reason for each recording, by name, that failed to be measured just now.
+    """
     sources = listed(corpus)
     if len(sources) == 1 and is_dataset(sources[0]):
         ignored = [k for k, v in choices.items() if v is not None and k not in ("jobs", "progress")]
@@ -140,12 +142,11 @@ def as_dataset(
             raise PolezeroError(
                 f"{sources[0]} is measured already, so {ignored[0]} cannot be set. Give the audio."
             )
-        yield Dataset(str(sources[0]))
+        yield Dataset(str(sources[0])), {}
         return
     with TemporaryDirectory(prefix="polezero-") as folder:
-        for problem in extract_corpus(sources, folder, labels=labels, **choices).failed:
-            logging.getLogger(__name__).error("Left out: %s", problem.reason)
-        yield Dataset(folder)
+        failed = extract_corpus(sources, folder, labels=labels, **choices).failed
+        yield Dataset(folder), {problem.recording: problem.reason for problem in failed}
 
 
 def with_datasets_opened(corpus: Corpus) -> Corpus:

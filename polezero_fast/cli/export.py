@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from polezero_fast.cli import options
+from polezero_fast.cli.messages import exit_if_left_out
 from polezero_fast.export.names import EXPORT_ROWS
 
 
@@ -47,5 +48,6 @@ def export(corpus: tuple[str, ...], output: str, **choices: Any) -> None:
     """
     from polezero_fast.export.tables import export as run
 
-    run(corpus, output, **choices)
+    left_out = run(corpus, output, **choices)
     click.echo(f"Wrote {output}")
+    exit_if_left_out(left_out)

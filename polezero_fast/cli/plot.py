@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from polezero_fast.cli import options
+from polezero_fast.cli.messages import exit_if_left_out
 from polezero_fast.plots.names import PLOT_KINDS
 
 
@@ -32,5 +33,6 @@ def plot(corpus: tuple[str, ...], output: str, **choices: Any) -> None:
     """
     from polezero_fast.plots.files import plot as run
 
-    run(corpus, output, **choices)
+    left_out = run(corpus, output, **choices)
     click.echo(f"Wrote {output}")
+    exit_if_left_out(left_out)

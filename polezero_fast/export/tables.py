@@ -20,7 +20,7 @@ from polezero_fast.export.names import EXPORT_ROWS
 from polezero_fast.export.praat import write_formant_files
 from polezero_fast.features.arrow import as_arrow, as_numpy, nullable, text_array
 from polezero_fast.features.columns import arrow_schema
-from polezero_fast.features.settings import check_choice
+from polezero_fast.features.settings import Settings, check_choice
 from polezero_fast.store.dataset import Dataset, run_starts
 from polezero_fast.store.files import FilePath, arrow_file, atomic, check_output
 from polezero_fast.store.schemas import PROBLEMS
@@ -37,8 +37,15 @@ def export(
     praat: bool = False,
     points: Sequence[float] = (20, 50, 80),
     labels: str | Iterable[str] | None = None,
-    **choices: Any,
-) -> None:
+    tier: str | None = None,
+    channel: int | str | None = None,
+    speaker_folder: int | None = None,
+    annotations: FilePath | None = None,
+    jobs: int | None = None,
+    progress: bool = False,
+    preset: str | Settings | None = None,
+    **settings: Any,
+) -> dict[str, str]:
     """Write features as CSV, or as Praat Formant files.
 
     Args:
@@ -49,7 +56,12 @@ def export(
         praat: Write NAME.poles.Formant and NAME.zeros.Formant for each recording.
         points: Percentages of a token's duration.
         labels: Keep only segments with these labels.
-        choices: As for ``extract_corpus``, where the corpus is audio.
+        tier, channel, speaker_folder, annotations, jobs, progress, preset, settings: As for
+            ``extract_corpus``, where the corpus is audio.
+
+    Returns:
+        Why each recording that could not be measured was left out, by name. For a dataset it is
+        empty: ``Dataset.problems`` lists what failed when that was made.
     """
     check_choice("per", per, EXPORT_ROWS)
     if not all(0 <= point <= 100 for point in points):
@@ -58,7 +70,18 @@ def export(
         check_output(output, ".csv")
         if Path(output).exists() and not _is_export(Path(output)):
             raise PolezeroError(f"{output} exists and is not an export. Choose another output.")
-    with as_dataset(corpus, labels, **choices) as dataset:
+    with as_dataset(
+        corpus,
+        labels,
+        tier=tier,
+        channel=channel,
+        speaker_folder=speaker_folder,
+        annotations=annotations,
+        jobs=jobs,
+        progress=progress,
+        preset=preset,
+        **settings,
+    ) as (dataset, left_out):
         if Path(output).resolve().is_relative_to(dataset.folder.resolve()):
             raise PolezeroError(f"{output} lies inside the dataset, which must hold nothing else.")
         if praat:
@@ -72,12 +95,13 @@ def export(
             _write_csv((_per_token(table, dataset.columns, points) for table in tables), output)
         else:
             _write_csv(selected(dataset, labels), output)
+    return left_out
 
 
 def selected(
     dataset: Dataset, labels: str | Iterable[str] | None, columns: Sequence[str] | None = None
 ) -> Iterator[pa.Table]:
-    """The rows that have these labels, or all. There is at least one."""
+    """The rows that have these labels, or all rows. Raises if a label matches none."""
     selection, found, any_row = Selection.of(labels), set[str](), False
     for table in dataset.tables(columns):
         if selection.labels:
@@ -136,6 +160,7 @@ def _whole_tokens(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
 
 
 def _per_token(table: pa.Table, measured: Sequence[str], points: Sequence[float]) -> pa.Table:
+    """A row for each token: its duration, and each column's median and values at ``points``."""
     starts = run_starts(table, "recording", "segment")
     counts = np.diff(starts, append=len(table))
     owners, times = np.arange(len(starts)).repeat(counts), as_numpy(table["time_s"])

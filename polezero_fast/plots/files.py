@@ -46,8 +46,10 @@ def plot(
     speaker_folder: int | None = None,
     annotations: FilePath | None = None,
     jobs: int | None = None,
+    progress: bool = False,
+    preset: str | Settings | None = None,
     **settings: Any,
-) -> None:
+) -> dict[str, str]:
     """Draw a picture into a PNG, SVG or PDF file.
 
     Args:
@@ -59,7 +61,11 @@ def plot(
         start_s, end_s: Of a spectrogram.
         time_s: Of a frame.
         labels: For ``"speakers"``, the segments to pool. Otherwise, show the longest such segment.
-        tier, channel, speaker_folder, annotations, jobs, settings: As for ``extract_corpus``.
+        tier, channel, speaker_folder, annotations, jobs, progress, preset, settings: As for
+            ``extract_corpus``.
+
+    Returns:
+        Why each recording was left out of a picture of speakers, by name, as for ``export``.
     """
     check_output(output, ".png", ".svg", ".pdf")
     finding: dict[str, Any] = {
@@ -76,8 +82,18 @@ def plot(
     check_choice("kind", kind, PLOT_KINDS)
     figure = Figure(figsize=(7.2, 4), layout="constrained")
     ax = figure.add_subplot()
+    left_out: dict[str, str] = {}
     if kind == "speakers":
-        with as_dataset(corpus, labels, tier=tier, jobs=jobs, **finding, **settings) as dataset:
+        with as_dataset(
+            corpus,
+            labels,
+            tier=tier,
+            jobs=jobs,
+            progress=progress,
+            preset=preset,
+            **finding,
+            **settings,
+        ) as (dataset, left_out):
             speech.speakers(_root_rows(dataset, labels), ax=ax)
         figure.set_figwidth(max(7.2, 0.3 * len(ax.get_xticks())))
     elif len(found) != 1:
@@ -86,11 +102,12 @@ def plot(
         )
     else:
         stored = Dataset(str(listed(corpus)[0])).settings if is_dataset(listed(corpus)[0]) else None
-        chosen = Settings.of(settings.pop("preset", None) or stored, **settings)
+        chosen = Settings.of(preset or stored, **settings)
         _draw(ax, kind, found[0], chosen, Selection.of(labels, tier), start_s, end_s, time_s)
     # Journals want fonts embedded as TrueType.
     with atomic(output) as temporary, rc_context({"pdf.fonttype": 42}):
         figure.savefig(temporary, format=Path(output).suffix[1:].lower(), dpi=300)
+    return left_out
 
 
 def _root_rows(dataset: Dataset, labels: str | Iterable[str] | None) -> pa.Table:
