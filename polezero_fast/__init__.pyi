@@ -1,10 +1,15 @@
 from . import plots as plots
+from .bulk.align_run import Aligned as Aligned
 from .bulk.align_run import align as align
+from .bulk.corpus_run import Summary as Summary
 from .bulk.corpus_run import extract_corpus as extract_corpus
 from .bulk.in_memory import extract as extract
+from .corpus.recording import Recording as Recording
+from .corpus.segments import Selection as Selection
 from .demo import demo as demo
 from .errors import PolezeroError as PolezeroError
 from .export.tables import export as export
+from .features.fitting import Fit as Fit
 from .features.fitting import fit_spectra as fit_spectra
 from .features.settings import Settings as Settings
 from .gmm.adapt import adapt as adapt
@@ -18,6 +23,8 @@ from .scores import metrics as metrics
 from .scores.calibration import Calibration as Calibration
 from .scores.calibration import calibrate as calibrate
 from .store.dataset import Dataset as Dataset
+from .store.dataset import Measured as Measured
+from .store.dataset import Problem as Problem
 from .verification.model import Model as Model
 from .verification.training import train as train
 from .verification.workflow import enrol as enrol

@@ -24,7 +24,7 @@ from polezero_fast.corpus.segments import Selection
 from polezero_fast.errors import PolezeroError
 from polezero_fast.features.arrow import as_numpy
 from polezero_fast.features.columns import measured_columns
-from polezero_fast.features.settings import Settings
+from polezero_fast.features.settings import Settings, check_choice
 from polezero_fast.store.files import METADATA_KEY, FilePath, arrow_file, check_stamp, stamp
 
 PART_NAME = re.compile(r"part-\d+-of-(?P<count>\d+)-(?P<key>[0-9a-f]+)\.parquet")
@@ -182,6 +182,21 @@ class Dataset:
     def problems(self) -> list[Problem]:
         """Every failed file, and every segment or recording that gave no frame."""
         return list(dict.fromkeys(p for footer in self._footers for p in footer.problems))
+
+    def read(self, columns: Sequence[str] | None = None) -> pa.Table:
+        """Read every frame into one table. ``tables`` streams a dataset too large for memory.
+
+        Args:
+            columns: The names of those to read, in the order wanted. By default, all.
+        """
+        with arrow_file(self.parts[0]) as file:
+            empty = pq.read_schema(file).empty_table()
+        names = empty.schema.names
+        if columns is not None:
+            names = [columns] if isinstance(columns, str) else list(columns)
+        for name in names:
+            check_choice("a column", name, tuple(empty.schema.names))
+        return pa.concat_tables(list(self.tables(names)) or [empty.select(names)])
 
     def tables(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         """All rows in order, a row group at a time. No table is empty."""

@@ -1,0 +1,28 @@
+"""Reading a dataset from Python, and what its footers say."""
+
+import pyarrow.parquet as pq
+import pytest
+
+import polezero_fast as pz
+from tests.helpers import write_speech, write_textgrid
+
+
+def test_read_gives_every_part_as_one_table(tmp_path):
+    summary = pz.extract_corpus(write_speech(tmp_path / "a.wav", repeats=70), tmp_path / "set")
+    dataset, expected = pz.Dataset(tmp_path / "set"), pq.read_table(tmp_path / "set")
+    assert len(dataset.parts) > 1
+    assert dataset.read().equals(expected)
+    assert dataset.read(["pole1_hz", "label"]).equals(expected.select(["pole1_hz", "label"]))
+    with pytest.raises(pz.PolezeroError, match=r"'f1'.*pole1_hz"):
+        dataset.read(["f1"])
+    assert isinstance(summary, pz.Summary)
+    assert isinstance(dataset.recordings["a"].recording, pz.Recording)
+
+
+def test_a_dataset_without_frames_reads_as_an_empty_table(tmp_path):
+    write_speech(tmp_path / "a.wav")
+    write_textgrid(tmp_path / "a.TextGrid", [("phones", [(0, 0.01, "N")])])
+    (problem,) = pz.extract_corpus(tmp_path / "a.wav", tmp_path / "set", labels="N").problems
+    assert isinstance(problem, pz.Problem)
+    table = pz.Dataset(tmp_path / "set").read(["zero1_hz", "label"])
+    assert (len(table), table.schema.names) == (0, ["zero1_hz", "label"])
