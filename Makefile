@@ -1,8 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
+LIBRISPEECH ?= ../shared/data/librispeech
+WEIGHTS ?= polezero_fast/features/selector.json
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test lint bench schemas
+.PHONY: demo test lint bench schemas weights
 
 demo: $(VENV)/installed
 	$(BIN)/polezero demo -o demo
@@ -22,6 +24,10 @@ bench: $(VENV)/installed-test
 
 schemas: $(VENV)/installed
 	$(BIN)/python -m polezero_fast.store.schemas data_schemas
+
+# Retrains the root selector into WEIGHTS. OPTIONS=--score-only keeps the weights that are there.
+weights: $(VENV)/installed-test
+	$(BIN)/python -m benchmarks.train_selector "$(LIBRISPEECH)" "$(WEIGHTS)" $(OPTIONS)
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -34,8 +34,8 @@ STAGES = {
     "start": (fitting, "start"),
     "BFGS": (fitting, "refine"),
     "roots": (fitting, "resonances"),
-    "clues": (resonances.selection, "describe_roots"),
-    "networks": (resonances.selection, "believe"),
+    "network inputs": (resonances.selection, "describe_roots"),
+    "networks": (resonances.selection, "predict"),
 }
 
 

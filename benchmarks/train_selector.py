@@ -1,163 +1,66 @@
-"""Train the networks that choose resonances, and write polezero_fast/features/selector.json.
+"""Train the networks that choose resonances, score them on held-out data, and write their file.
 
-    python -m benchmarks.train_selector ../shared/data/librispeech
+    python -m benchmarks.train_selector path/to/librispeech polezero_fast/features/selector.json
 
-They learn from synthetic sounds and from the dev-clean speakers. A real vowel's formants are
-model-labelled by Praat, and a real sound's class by the corpus's machine-made alignments.
+They learn from synthetic sounds and the dev-clean speakers, and are scored on other synthetic
+sounds and the test-clean speakers. ``selector_examples`` makes and labels both.
 """
 
-import json
-import sys
-from collections import defaultdict
-from dataclasses import replace
+import platform
+import warnings
+from dataclasses import asdict, dataclass, replace
+from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
+import click
 import numpy as np
-from joblib import Parallel, delayed
-from scipy.signal import butter, lfilter
+from joblib import parallel_config
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import log_loss
 from sklearn.neural_network import MLPClassifier
 
-from benchmarks import known_sounds as known
-from polezero_fast import extract
-from polezero_fast.features.frames import Excerpt, frame_count
-from polezero_fast.features.measure import batches
-from polezero_fast.features.polezero import FittedFrames
-from polezero_fast.features.resonances import WEIGHTS, Clues, believed
-from polezero_fast.features.settings import Settings
-from polezero_fast.features.spectra import Spectra
+from benchmarks import selector_examples as data
+from benchmarks.known_sounds import Sound, librispeech_rows
+from polezero_fast import __version__
+from polezero_fast.features.resonances import predicted
+from polezero_fast.features.selector import INPUTS, Selector
+from polezero_fast.gmm.mixture import one_blas_thread
 from polezero_fast.kernels import lanes
-from polezero_fast.kernels.roots import NO_ROOT
 from polezero_fast.kernels.selection import Network
+from polezero_fast.store.files import write_text
 
-# Mostly the defaults, with enough of other settings that the networks carry over to them.
-SETTINGS = [
-    *[Settings(hop_s=0.025)] * 8,
-    Settings(hop_s=0.025, ceiling_hz=5000, poles=13, zeros=13),
-    Settings(hop_s=0.025, ceiling_hz=5500),
-    Settings(hop_s=0.025, ceiling_hz=3500, window_s=0.03),
-    Settings(hop_s=0.025, poles=12, zeros=0),
-    Settings(hop_s=0.025, poles=16, zeros=14),
-    Settings(hop_s=0.025, ceiling_hz=8000, poles=20, zeros=16),
-]
-HIDDEN = (40, 16)
+TRAINING_SOUNDS, HELD_OUT_SOUNDS = 80_000, 10_000
+LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "praat-parselmouth", "praatio", "soundfile")
 
 
-def synthetic_sounds(seed, count):
-    rng, sounds = np.random.default_rng([1, seed]), []
-    for _ in range(count):
-        size, nasal = rng.uniform(0.92, 1.3), rng.random() < 0.6
-        voice = known.random_voice(
-            rng, np.clip(rng.lognormal(np.log(115 * size**3.2), 0.22), 70, 330)
-        )
-        voice = replace(voice, jitter=voice.jitter * rng.choice([0, 1, 1, 2]))
-        if rng.random() < 0.05:
-            voice = replace(voice, breath=10.0)  # a whisper
-        tract = known.vowel_tract(rng, size)
-        if nasal:
-            murmur_hz = (200, 400) if rng.random() < 0.8 else (400, 750)
-            zero_count = rng.choice([1, 2, 2, 3, 3, 3, 3, 4])
-            tract = known.nasal_tract(
-                rng, zero_count, rng.uniform(130, 300), murmur_hz, rng.random() < 0.4
-            )
-        snr_db = rng.uniform(25, 60) if rng.random() < 0.35 else None
-        sounds.append(known.record(rng, tract, voice, (0, 45), snr_db))
-    return sounds
+@dataclass(frozen=True)
+class Method:
+    """How each network is trained. The values were set by judgement."""
+
+    hidden_units: tuple[int, int] = (40, 16)
+    l2_penalty: float = 1e-3
+    batch_size: int = 512
+    epochs: int = 60
+    learning_rates: tuple[float, float] = (4e-3, 1e-4)  # first and last; it falls geometrically
 
 
-def lasting_roots(sound):
-    """A real nasal's resonances, taken to be the roots that also stand 15 ms to one side."""
-    table = extract(sound.samples, sound.rate, "paper1", hop_s=0.015)
-    found = {
-        kind: np.array(
-            [
-                [table[f"{kind}{n}{unit}"].to_numpy() for n in range(1, 6)]
-                for unit in ("_hz", "_bw_hz")
-            ]
-        )
-        for kind in ("pole", "zero")
-    }
-    lasting = {}
-    for kind, other in (("pole", "zero"), ("zero", "pole")):
-        (hz, bandwidth), (other_hz, other_bandwidth) = found[kind], found[other][..., 1]
-        stays = (abs(hz[:, 1, None, None] - hz) < 120).any(axis=1)[:, ::2].any(axis=1)
-        apart = np.hypot(hz[:, 1, None] - other_hz, (bandwidth[:, 1, None] - other_bandwidth) / 2)
-        cancelled = (apart < 0.2 * (bandwidth[:, 1, None] + other_bandwidth) / 2).any(axis=1)
-        lasting[f"{kind}s"] = list(hz[stays & ~cancelled & (bandwidth[:, 1] < 700), 1])
-    return sound._replace(**lasting)
-
-
-def real_sounds(path, sex, seed):
-    """Each sound as it is, and as from other speakers through other microphones."""
-    rng, sounds = np.random.default_rng([2, seed]), []
-    for sound in known.real_sounds(path, sex, reach_s=0.035, shortest_vowel_s=0.055):
-        sound = sound if sound.all_pole else lasting_roots(sound)
-        for variant in range(2 if sound.poles is None else 7 if sound.all_pole else 5):
-            samples, rate = sound.samples, sound.rate
-            if variant:
-                samples = lfilter([1, rng.uniform(-0.7, 0.7)], 1, samples)
-                samples = lfilter(*butter(1, rng.uniform(10, 200), "high", fs=rate), samples)
-                samples += (
-                    samples.std()
-                    * 10 ** (-rng.uniform(40, 80) / 20)
-                    * rng.normal(size=len(samples))
-                )
-                rate += 800 * int(rng.integers(-2, 4))  # played slower or faster
-            poles, zeros = (
-                r and [hz * rate / sound.rate for hz in r] for r in (sound.poles, sound.zeros)
-            )
-            middle = samples[len(samples) // 2 - rate // 50 :][: rate // 25]
-            sounds.append(known.Sound(middle, rate, poles, zeros, sound.all_pole))
-    return sounds
-
-
-def all_sounds(root):
-    rows = known.librispeech_rows(root, "dev-clean")
-    jobs = [delayed(synthetic_sounds)(seed, 1000) for seed in range(80)]
-    jobs += [delayed(real_sounds)(root / r["path"], r["sex"], n) for n, r in enumerate(rows)]
-    return [sound for lot in Parallel(-1)(jobs) for sound in lot]
-
-
-def matched(candidates, truth, share):
-    """1 for the candidate nearest each true root, 0 for the others, NaN where nobody knows."""
-    labels = np.where(candidates < NO_ROOT, 0.0, np.nan)
-    if truth is None:
-        return labels * np.nan
-    if len(truth) == 3 and share:  # Praat's three say nothing of what lies above
-        labels[candidates > 1.1 * truth[-1]] = np.nan
-    for hz in truth if len(candidates) else ():
-        nearest = abs(candidates - hz).argmin()
-        if abs(candidates[nearest] - hz) < max(170, share * hz):
-            labels[nearest] = 1
-    return labels
-
-
-def fitted_batches(sounds):
-    """Clues to batches of frames, with the sound that each frame came from."""
-    for n, settings in enumerate(SETTINGS):
-        usable = [s for s in sounds[n :: len(SETTINGS)] if s.rate >= settings.analysis_rate]
-        excerpts = [
-            Excerpt(
-                s.samples.astype(np.float32),
-                s.rate,
-                range(frame_count(settings, len(s.samples), s.rate)),
-            )
-            for s in usable
-        ]
-        owners = iter([s for s, e in zip(usable, excerpts, strict=True) for _ in e.frames])
-        for batch in batches(excerpts):
-            spectra = Spectra(batch, settings)
-            yield Clues(FittedFrames(spectra)), [next(owners) for _ in range(spectra.count)]
-
-
-def fit(clues, labels):
-    """A network on raw clues: their standardisation is folded into the first layer."""
-    clues, labels = np.concatenate(clues), np.concatenate(labels)
-    clues, labels = clues[labels == labels], labels[labels == labels]
-    mean, spread = clues.mean(axis=0), clues.std(axis=0)
-    model = MLPClassifier(HIDDEN, alpha=1e-3, batch_size=512, random_state=0)
-    for rate in np.geomspace(4e-3, 1e-4, 60):
-        model.partial_fit((clues - mean) / spread, labels, classes=[0, 1])
-        model._optimizer.learning_rate_init = rate
+def fit(examples: data.Examples, method: Method, seed: int) -> Network:
+    """Train a perceptron by Adam, and fold its inputs' standardisation into the first layer."""
+    mean, spread = examples.features.mean(axis=0), examples.features.std(axis=0)
+    standardised = (examples.features - mean) / spread
+    model = MLPClassifier(
+        method.hidden_units,
+        alpha=method.l2_penalty,
+        batch_size=method.batch_size,
+        max_iter=1,
+        warm_start=True,
+        random_state=np.random.RandomState(seed),  # a bare number would shuffle every epoch alike
+    )
+    # scikit-learn's Adam has no schedule, so each epoch is a warm start at the next rate.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning), one_blas_thread():
+        for rate in np.geomspace(*method.learning_rates, method.epochs):
+            model.set_params(learning_rate_init=float(rate)).fit(standardised, examples.labels)
     weights, biases = model.coefs_, model.intercepts_
     weights[0] = weights[0] / spread[:, None]
     biases[0] = biases[0] - mean @ weights[0]
@@ -165,33 +68,91 @@ def fit(clues, labels):
     return Network(*(np.ascontiguousarray(layer.round(4), np.float32) for layer in layers))
 
 
-def train(sounds):
-    lots, clues, labels = list(fitted_batches(sounds)), defaultdict(list), defaultdict(list)
-    for lot, owners in lots:
-        for kind in ("poles", "zeros", "formants"):
-            roots = lanes.unpack(getattr(lot.evidence, kind), len(owners))
-            count = roots.shape[1] // 2
-            described = lanes.unpack(lot.of_roots(kind), len(owners))
-            for n, sound in enumerate(owners if count else ()):
-                # Each network mostly sees the frames that it will be asked about.
-                expected = sound.all_pole == (kind == "formants") or not lot.fitted.settings.zeros
-                if not expected and (kind == "formants" or n % 6):
-                    continue
-                truth = sound.zeros if kind == "zeros" else sound.poles
-                share = 0.2 if sound.all_pole else 0
-                clues[kind].append(described[n].reshape(count, -1))
-                labels[kind].append(matched(roots[n, :count], truth, share))
-    trained = Parallel(-1)(delayed(fit)(clues[kind], labels[kind]) for kind in clues)
-    networks = dict(zip(clues, trained, strict=True))
-    for lot, owners in lots:
-        if lot.fitted.settings.zeros:
-            beliefs = believed(networks["zeros"], lot.of_roots("zeros"))
-            clues["frames"].append(lanes.unpack(lot.of_frames(beliefs), len(owners)))
-            labels["frames"].append([float(sound.all_pole) for sound in owners])
-    return networks | {"frames": fit(clues["frames"], labels["frames"])}
+def train(sounds: list[Sound], method: Method, seed: int) -> dict[str, Network]:
+    """Train each network in turn, since a later one may take an earlier one's output."""
+    fitted, networks = list(data.fitted_batches(sounds)), {}
+    for name in INPUTS:
+        networks[name] = fit(data.examples_for(name, fitted, networks), method, seed)
+    return networks
+
+
+def scores(networks: dict[str, Network], sounds: list[Sound]) -> dict[str, dict[str, float]]:
+    """Each network's error rate at a threshold of 0.5, and its cross-entropy in nats."""
+    fitted, found = list(data.fitted_batches(sounds)), {}
+    for name, network in networks.items():
+        features, labels = data.examples_for(name, fitted, networks)
+        probabilities = lanes.unpack(predicted(network, lanes.pack(features)), len(labels))[:, 0]
+        found[name] = {
+            "examples": len(labels),
+            "positive_share": round(float(labels.mean()), 4),
+            "error_rate": round(float(np.mean((probabilities > 0.5) != labels)), 4),
+            "log_loss": round(float(log_loss(labels, probabilities)), 4),
+        }
+    return found
+
+
+def trained_selector(root: Path, seed: int) -> Selector:
+    """New networks, with a record of how they were made."""
+    rows, method = librispeech_rows(root, "dev-clean"), Method()
+    sounds = data.synthetic_sounds(TRAINING_SOUNDS, data.TRAINING_STREAM, seed)
+    sounds += data.real_sounds(root, rows, seed)
+    training = {
+        "data": described(TRAINING_SOUNDS, "dev-clean", rows),
+        "seed": seed,
+        "method": asdict(method) | {"optimiser": "scikit-learn's Adam, restarted at each epoch"},
+        "versions": versions(),
+    }
+    return Selector(train(sounds, method, seed), training, {})
+
+
+def held_out(networks: dict[str, Network], root: Path) -> dict[str, Any]:
+    """Scores on sounds that trained nothing, and are the same whatever the training seed."""
+    rows = librispeech_rows(root, "test-clean")
+    sets = {
+        "synthetic": data.synthetic_sounds(HELD_OUT_SOUNDS, data.HELD_OUT_STREAM, 0),
+        "test-clean": data.real_sounds(root, rows, 0),
+    }
+    return {
+        "data": described(HELD_OUT_SOUNDS, "test-clean", rows),
+        "versions": versions(),
+        "scores": {name: scores(networks, sounds) for name, sounds in sets.items()},
+    }
+
+
+def described(synthetic_sounds: int, subset: str, rows: list[dict[str, str]]) -> dict[str, Any]:
+    """What a set of examples was made from."""
+    return {
+        "synthetic_sounds": synthetic_sounds,
+        "real_speech": f"LibriSpeech {subset}, model-labelled",
+        "speakers": len({row["speaker"] for row in rows}),
+        "recordings": len(rows),
+    }
+
+
+def versions() -> dict[str, str]:
+    """The releases of all that the examples and the weights depend on."""
+    ours = {"python": platform.python_version(), "polezero_fast": __version__}
+    return ours | {name: version(name) for name in LIBRARIES}
+
+
+@click.command(help=__doc__)
+@click.argument("librispeech", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("weights", type=click.Path(dir_okay=False, path_type=Path))
+@click.option("--seed", type=click.IntRange(0), default=0, help="For the sounds and the networks.")
+@click.option("--jobs", default=-1, help="Workers that make the sounds.  [default: all cores]")
+@click.option("--score-only", is_flag=True, help="Keep the file's weights, and renew its scores.")
+def main(librispeech: Path, weights: Path, seed: int, jobs: int, score_only: bool) -> None:
+    with parallel_config(n_jobs=jobs):
+        selector = Selector.read(weights) if score_only else trained_selector(librispeech, seed)
+        selector = replace(selector, held_out=held_out(selector.networks, librispeech))
+    write_text(weights, selector.to_json())
+    print(f"Weights {selector.weights_hash}\n\n| set | network | examples | wrong | log loss |")
+    print("|---" * 5 + "|")
+    for set_name, by_network in selector.held_out["scores"].items():
+        for name, found in by_network.items():
+            cells = "{examples:,} | {error_rate:.2%} | {log_loss:.4f}".format(**found)
+            print(f"| {set_name} | {name} | {cells} |")
 
 
 if __name__ == "__main__":
-    networks = train(all_sounds(Path(sys.argv[1])))
-    layers = {k: [w.astype(float).round(4).tolist() for w in v] for k, v in networks.items()}
-    Path(str(WEIGHTS)).write_text(json.dumps(layers, separators=(",", ":")) + "\n")
+    main()

@@ -11,7 +11,7 @@ from scipy.optimize import approx_fprime
 
 from polezero_fast.features.fitting import roots_of
 from polezero_fast.features.frames import Excerpt
-from polezero_fast.features.resonances import believed
+from polezero_fast.features.resonances import predicted
 from polezero_fast.features.settings import Settings
 from polezero_fast.features.spectra import Spectra, _at_rate, fft_size, window
 from polezero_fast.kernels import elementary, lanes
@@ -168,11 +168,11 @@ def test_levinson_matches_scipy():
 def test_network_matches_numpy():
     rng = np.random.default_rng(0)
     layers = [rng.normal(0, 0.4, shape).astype(np.float32) for shape in ((9, 8), (6, 10), (1, 7))]
-    clues = values = rng.normal(size=(20, 7))
+    features = values = rng.normal(size=(20, 7))
     for layer in layers:
         logits = np.c_[values, np.ones(20)] @ layer.T
         values = np.maximum(logits, 0)
-    found = lanes.unpack(believed(Network(*layers), lanes.pack(clues)), 20)
+    found = lanes.unpack(predicted(Network(*layers), lanes.pack(features)), 20)
     np.testing.assert_allclose(found, 1 / (1 + np.exp(-logits)), atol=1e-5)
 
 

@@ -3,14 +3,12 @@
 Order 11/11 has more freedom than most frames need, and the spare roots model the voice source,
 noise or each other. Small networks judge each root from its surroundings, and judge whether the
 frame needs zeros at all. They only choose among roots: no value is ever adjusted.
-``benchmarks/train_selector.py`` makes their weights.
+``features.selector`` holds their weights.
 """
 
 from __future__ import annotations
 
-import json
-from functools import cache, lru_cache
-from importlib.resources import files
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -19,19 +17,21 @@ from polezero_fast.features.columns import formant_order
 from polezero_fast.features.fitting import roots_of
 from polezero_fast.features.formants import predictors, source_emphasis
 from polezero_fast.features.polezero import FittedFrames, grid_hz
+from polezero_fast.features.selector import shipped_selector
 from polezero_fast.features.settings import Settings
 from polezero_fast.kernels import lanes, selection
 from polezero_fast.kernels.roots import NO_ROOT
 from polezero_fast.kernels.selection import Evidence, Network
 
-WEIGHTS = files(__package__) / "selector.json"
+# Both were set by judgement: no comparison with other values is on record.
 # Emphasis from lower down drags a low F1 upward when the voice is bright.
 _EMPHASIS_FROM_HZ = 280
-_LEAST_BELIEF = {"poles": 0.1, "zeros": 0.15, "formants": 0.05}
+# The probability that each of the three likeliest roots needs.
+_LEAST_PROBABILITY = {"poles": 0.1, "zeros": 0.15, "formants": 0.05}
 
 
 class Resonances(NamedTuple):
-    """Lists of roots in blocks of lanes: those to report, and those that they came from."""
+    """The roots to report and the candidates that they were chosen from, in blocks of lanes."""
 
     poles: np.ndarray
     zeros: np.ndarray
@@ -40,7 +40,7 @@ class Resonances(NamedTuple):
     p_all_pole: np.ndarray
 
 
-class Clues:
+class SelectorFeatures:
     """The networks' inputs for a batch of fitted frames."""
 
     def __init__(self, fitted: FittedFrames) -> None:
@@ -58,66 +58,60 @@ class Clues:
         )
 
     def of_roots(self, kind: str) -> np.ndarray:
-        """Clues to each of the ``"poles"``, ``"zeros"`` or ``"formants"``."""
+        """The ``ROOT_FEATURES`` of each of the ``"poles"``, ``"zeros"`` or ``"formants"``."""
         roots = getattr(self.evidence, kind)
-        clues = lanes.empty(len(roots), roots.shape[1] // 2 * selection.ROOT_CLUES)
-        selection.describe_roots(self.evidence, roots, clues)
-        return clues
+        features = lanes.empty(len(roots), roots.shape[1] // 2 * len(selection.ROOT_FEATURES))
+        selection.describe_roots(self.evidence, roots, features)
+        return features
 
-    def of_frames(self, zero_beliefs: np.ndarray) -> np.ndarray:
-        """Clues to whether each frame is all-pole."""
+    def of_frames(self, zero_probabilities: np.ndarray) -> np.ndarray:
+        """The ``FRAME_FEATURES``, from which a frame is classed as all-pole or not."""
         bands, emphasis = _frame_tables(self.fitted.settings)
-        misfits = self.fitted.envelopes - self.fitted.log_response(self.predictors, zeros=0)
-        misfits += emphasis
-        clues = lanes.empty(len(misfits), selection.FRAME_CLUES)
-        selection.describe_frames(self.evidence, bands, misfits, zero_beliefs, clues)
-        return clues
+        residuals = self.fitted.envelopes - self.fitted.log_response(self.predictors, zeros=0)
+        residuals += emphasis
+        features = lanes.empty(len(residuals), len(selection.FRAME_FEATURES))
+        selection.describe_frames(self.evidence, bands, residuals, zero_probabilities, features)
+        return features
 
 
 def find_resonances(fitted: FittedFrames) -> Resonances:
     """The formants and anti-formants of each frame."""
-    clues, networks = Clues(fitted), _networks()
-    beliefs, kept = {}, {}
-    for kind, least in _LEAST_BELIEF.items():
-        candidates = getattr(clues.evidence, kind)
-        beliefs[kind] = believed(networks[kind], clues.of_roots(kind))
+    features, networks = SelectorFeatures(fitted), shipped_selector().networks
+    probabilities, kept = {}, {}
+    for kind, least in _LEAST_PROBABILITY.items():
+        candidates = getattr(features.evidence, kind)
+        probabilities[kind] = predicted(networks[kind], features.of_roots(kind))
         kept[kind] = np.empty_like(candidates)
-        selection.keep_believed(candidates, beliefs[kind], fitted.spectra.pitch, least, kept[kind])
+        selection.keep_likely(
+            candidates, probabilities[kind], fitted.spectra.pitch, least, kept[kind]
+        )
     poles, zeros = fitted.models.poles, fitted.models.zeros
     if fitted.settings.zeros == 0:  # the user's own model is all-pole already
         return Resonances(kept["poles"], zeros, poles, zeros, np.ones_like(fitted.means))
-    p_all_pole = believed(networks["frames"], clues.of_frames(beliefs["zeros"]))
+    p_all_pole = predicted(networks["frames"], features.of_frames(probabilities["zeros"]))
     all_pole, none = p_all_pole > 0.5, np.float32(NO_ROOT)
     return Resonances(
         np.where(all_pole, _resized(kept["formants"], poles), kept["poles"]),
         np.where(all_pole, none, kept["zeros"]),
-        np.where(all_pole, _resized(clues.evidence.formants, poles), poles),
+        np.where(all_pole, _resized(features.evidence.formants, poles), poles),
         zeros,
         p_all_pole,
     )
 
 
-def believed(network: Network, clues: np.ndarray) -> np.ndarray:
-    """The network's probability for each set of clues."""
-    beliefs = lanes.empty(len(clues), clues.shape[1] // (network.first.shape[1] - 1))
-    selection.believe(network, clues, beliefs)
-    return beliefs
+def predicted(network: Network, features: np.ndarray) -> np.ndarray:
+    """The network's probability for each feature vector."""
+    probabilities = lanes.empty(len(features), features.shape[1] // (network.first.shape[1] - 1))
+    selection.predict(network, features, probabilities)
+    return probabilities
 
 
 def _resized(roots: np.ndarray, like: np.ndarray) -> np.ndarray:
-    """The same list of roots with as many places as another."""
+    """A list of roots, padded or cut to the length of ``like``."""
     have, want = roots.shape[1] // 2, like.shape[1] // 2
     both, out = min(have, want), np.full_like(like, NO_ROOT)
     out[:, :both], out[:, want : want + both] = roots[:, :both], roots[:, have : have + both]
     return out
-
-
-@cache
-def _networks() -> dict[str, Network]:
-    return {
-        name: Network(*(np.array(layer, np.float32) for layer in layers))
-        for name, layers in json.loads(WEIGHTS.read_bytes()).items()
-    }
 
 
 @lru_cache(maxsize=8)
