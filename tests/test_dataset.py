@@ -1,9 +1,13 @@
 """Reading a dataset from Python, and what its footers say."""
 
+import json
+from pathlib import Path
+
 import pyarrow.parquet as pq
 import pytest
 
 import polezero_fast as pz
+from polezero_fast.features.selector import Selector, shipped_selector
 from tests.helpers import write_speech, write_textgrid
 
 
@@ -26,3 +30,23 @@ def test_a_dataset_without_frames_reads_as_an_empty_table(tmp_path):
     assert isinstance(problem, pz.Problem)
     table = pz.Dataset(tmp_path / "set").read(["zero1_hz", "label"])
     assert (len(table), table.schema.names) == (0, ["zero1_hz", "label"])
+
+
+def test_parts_made_with_other_weights_are_measured_again(tmp_path, monkeypatch):
+    audio, output = write_speech(tmp_path / "a.wav"), tmp_path / "set"
+    first = pz.extract_corpus(audio, output)
+    (part,) = output.iterdir()
+    footer = json.loads(pq.read_metadata(part).metadata[b"polezero"])
+    assert footer["format_version"] == 2
+    assert footer["weights_hash"] == shipped_selector().weights_hash
+    assert pz.extract_corpus(audio, output).kept_frames == first.frames
+    monkeypatch.setattr(Selector, "weights_hash", property(lambda self: "retrained"))
+    assert pz.extract_corpus(audio, output).kept_frames == 0
+    dataset = pz.Dataset(output)
+    assert (dataset.weights_hash, dataset.rows) == ("retrained", first.frames)
+
+
+def test_a_dataset_of_format_version_1_has_no_hash():
+    dataset = pz.Dataset(Path(__file__).parent / "stored" / "1" / "dataset")
+    assert dataset.weights_hash is None
+    assert len(dataset.read()) == dataset.rows > 0

@@ -20,6 +20,7 @@ from polezero_fast.corpus.sources import Corpus, listed, load_corpus
 from polezero_fast.errors import PolezeroError
 from polezero_fast.features.frames import Excerpt
 from polezero_fast.features.measure import measure
+from polezero_fast.features.selector import shipped_selector
 from polezero_fast.features.settings import Settings
 from polezero_fast.store.dataset import Dataset, Footer, Problem, is_dataset
 from polezero_fast.store.files import FilePath
@@ -104,8 +105,9 @@ def extract_corpus(
         raise PolezeroError(no_such_label(unmatched[0], found))
     sources = sorted(os.path.abspath(s) for s in listed(corpus) if not isinstance(s, Recording))  # noqa: PTH100
     carried = tuple(sorted({name for recording in recordings for name in recording.columns}))
-    job = Job(chosen, selection, digest(sources), carried)
-    tasks = plan(wholes, chosen, [chosen.to_dict(), selection.labels, selection.tier, carried])
+    job = Job(chosen, selection, digest(sources), shipped_selector().weights_hash, carried)
+    context = [chosen.to_dict(), selection.labels, selection.tier, job.weights_hash, carried]
+    tasks = plan(wholes, chosen, context)
     mine = {task.key: task for task in tasks[shard[0] - 1 :: shard[1]]}
 
     summary = Summary(len({p.recording.name for task in mine.values() for p in task.pieces}))
@@ -161,7 +163,7 @@ def with_datasets_opened(corpus: Corpus) -> Corpus:
 
 
 def _compile(settings: Settings) -> None:
-    """Fill the cache here, or every worker would compile for itself."""
+    """Compile the kernels into Numba's cache, or every worker would compile for itself."""
     rate = 2 * settings.analysis_rate
     measure([Excerpt(np.zeros(rate // 8, np.float32), rate, range(1))], settings)
 
@@ -188,8 +190,11 @@ def unmatched_labels(wholes: Iterable[Piece], selection: Selection) -> tuple[lis
         if not unmatched:
             break
     if not any_read:
-        lead = f"None of the {len(failures)} recordings can be used. The first: "
-        raise PolezeroError(lead * (len(failures) > 1) + failures[0])
+        if len(failures) == 1:
+            raise PolezeroError(failures[0])
+        raise PolezeroError(
+            f"None of the {len(failures)} recordings can be used. The first: {failures[0]}"
+        )
     return unmatched, found
 
 

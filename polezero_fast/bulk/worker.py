@@ -36,6 +36,7 @@ class Job(NamedTuple):
     settings: Settings
     selection: Selection
     sources: str
+    weights_hash: str
     carried: tuple[str, ...]  # the manifests' other columns
 
 
@@ -45,8 +46,8 @@ class _Gathered(NamedTuple):
 
 
 def run_task(job: Job, task: Task, path: Path) -> tuple[Task, Footer]:
-    """Write the part. A recording that fails is noted in its footer."""
-    footer = Footer(job.settings, job.selection, job.sources)
+    """Measure a task and write its Parquet part. A recording that fails is noted in its footer."""
+    footer = Footer(job.settings, job.selection, job.sources, job.weights_hash)
     schema = _table(job, _Gathered([], [])).schema
     write_part(path, schema, _tables(job, task, footer), footer)
     return task._replace(pieces=[]), footer

@@ -32,7 +32,7 @@ class Column(NamedTuple):
 
 
 def arrow_schema(columns: Iterable[Column]) -> pa.Schema:
-    """Names and types alone."""
+    """The Arrow schema of these columns, without their units and meanings."""
     return pa.schema((column.name, column.type) for column in columns)
 
 
@@ -62,8 +62,8 @@ def measured_columns(settings: Settings) -> list[Column]:
         columns += _resonances("zero", settings.zeros // 2, "anti-formant")
         if settings.roots == "resonances":
             meaning = (
-                "belief that the sound has no zeros; above 0.5 the zero columns are empty and "
-                "the pole columns come from an all-pole model"
+                "probability that the sound has no zeros; above 0.5 the zero columns are empty "
+                "and the pole columns come from an all-pole model"
             )
             columns.append(_value("p_all_pole", "", meaning))
     if "coefficients" in kinds:

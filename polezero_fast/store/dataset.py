@@ -53,17 +53,18 @@ class Measured(NamedTuple):
 
 @dataclass
 class Footer:
-    """What a part says of itself."""
+    """The metadata of one Parquet part: how it was made, its recordings and their problems."""
 
     settings: Settings
     selection: Selection
     sources: str  # a hash of the corpus's paths
+    weights_hash: str | None  # of the root selector; format version 1 has none
     rows: int = 0
     recordings: list[Measured] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
 
     def to_json(self) -> str:
-        """The inverse of ``read``."""
+        """The JSON that is stored in the part, and that ``read`` parses."""
         return json.dumps(
             stamp("dataset")
             | {
@@ -71,6 +72,7 @@ class Footer:
                 "labels": self.selection.labels,
                 "tier": self.selection.tier,
                 "sources": self.sources,
+                "weights_hash": self.weights_hash,
                 "recordings": [
                     m._asdict() | {"recording": m.recording.to_dict()} for m in self.recordings
                 ],
@@ -80,7 +82,7 @@ class Footer:
 
     @classmethod
     def read(cls, path: Path) -> Footer:
-        """From a part file."""
+        """Read the footer of a part, and refuse one that is damaged or from a later release."""
         try:
             with arrow_file(path) as file:
                 metadata = pq.read_metadata(file)
@@ -92,6 +94,7 @@ class Footer:
             Settings(**stored["settings"]),
             Selection(tuple(stored["labels"]), stored["tier"]),
             stored["sources"],
+            stored.get("weights_hash"),
             metadata.num_rows,
             [
                 Measured(**m | {"recording": Recording(**m["recording"])})
@@ -126,6 +129,7 @@ class Dataset:
     Attributes:
         settings: What was measured, and how.
         selection: The labels and tier that were analysed.
+        weights_hash: Identifies the networks that chose the roots. None if release 0.1.0 wrote it.
     """
 
     def __init__(self, folder: FilePath) -> None:
@@ -144,6 +148,7 @@ class Dataset:
         self.parts = [self.folder / match[0] for match in matches]
         first = Footer.read(self.parts[0])
         self.settings, self.selection = first.settings, first.selection
+        self.weights_hash = first.weights_hash
 
     @cached_property
     def _footers(self) -> list[Footer]:
@@ -151,7 +156,7 @@ class Dataset:
 
     @cached_property
     def recordings(self) -> dict[str, Measured]:
-        """By name. A long one is described by the part that holds its start."""
+        """The measured recordings by name. A long one is described by its first part."""
         found: dict[str, Measured] = {}
         for footer in self._footers:
             for measured in footer.recordings:

@@ -16,7 +16,8 @@ from polezero_fast.errors import PolezeroError
 
 FilePath = str | os.PathLike[str]
 
-FORMAT_VERSIONS = {"dataset": 1, "model": 1, "speakers": 1, "scores": 1, "metrics": 1}
+# Dataset version 2 added the hash of the root selector's weights to the footer.
+FORMAT_VERSIONS = {"dataset": 2, "model": 1, "speakers": 1, "scores": 1, "metrics": 1}
 # The key of our JSON among a Parquet file's metadata.
 METADATA_KEY = b"polezero"
 
@@ -44,7 +45,10 @@ def atomic(path: FilePath) -> Iterator[Path]:
 
 
 def arrow_file(path: FilePath, mode: str = "r") -> pa.NativeFile:
-    """Given a name, Arrow would take a colon for a URI and fail on bytes that are not UTF-8."""
+    """Open a local file for Arrow.
+
+    Given a name, Arrow would take a colon for a URI and fail on bytes that are not UTF-8.
+    """
     return pa.OSFile(os.fsencode(path), mode)
 
 
@@ -55,7 +59,7 @@ def write_text(path: FilePath, text: str) -> None:
 
 
 def check_output(path: FilePath, *suffixes: str) -> None:
-    """Refuse an output whose suffix is another, which is how an input gets overwritten."""
+    """Refuse an output with none of these suffixes: it may be an input, given by mistake."""
     if Path(path).suffix.lower() not in suffixes:
         raise PolezeroError(f"The output {path} must end in {' or '.join(suffixes)}.")
 
