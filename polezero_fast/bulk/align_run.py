@@ -71,8 +71,10 @@ def align(
             target, notes, failure = result
             for note in notes:
                 logger.warning(note)
-            outcome.written += [target] * (failure is None)
-            outcome.failed += filter(None, [failure])
+            if failure is None:
+                outcome.written.append(target)
+            else:
+                outcome.failed.append(failure)
             advance(1)
     outcome.written.sort()
     return outcome

@@ -27,7 +27,7 @@ from polezero_fast.features.frames import (
 )
 from polezero_fast.features.settings import Settings
 
-# Tasks aim at this share of the corpus, within these lengths of audio.
+# Tasks aim at this share of the corpus, within these lengths of audio. Set by judgement.
 _TASKS = 16
 _TASK_S = (64, 1024)
 # Each piece of a file that cannot seek decodes all that comes before it.
@@ -54,7 +54,7 @@ class Task(NamedTuple):
 
 
 def probe(recording: Recording, settings: Settings) -> Piece:
-    """All of a recording as one piece, from its header."""
+    """Read a recording's header, and describe all its frames as one piece."""
     try:
         with open_audio(recording.path, recording.channel) as reader:
             info = reader.info
@@ -78,7 +78,7 @@ def probe(recording: Recording, settings: Settings) -> Piece:
 
 
 def failed_piece(recording: Recording, reason: str) -> Piece:
-    """A recording that cannot be measured."""
+    """A piece with no frames, for a recording that cannot be measured."""
     return Piece(recording, [], AudioInfo(0, 0, False), range(0), range(0), reason)
 
 

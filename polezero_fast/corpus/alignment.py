@@ -27,7 +27,7 @@ from polezero_fast.errors import PolezeroError
 
 UNKNOWN = "spn"  # as the Montreal Forced Aligner labels a word that it cannot pronounce
 _RATE, _FRAMES_PER_S = 16_000, 100
-_CHUNK_S = (15, 30)
+_CHUNK_S = (15, 30)  # shortest and longest; set by judgement
 # The decoder dates a frame by the start of its window, so its boundaries come this much early.
 _LAG_S = 0.006
 _WORD = re.compile(r"[^\W_]+(?:'[^\W_]+)*")
@@ -45,7 +45,7 @@ class Alignment(NamedTuple):
 
 
 def require_pocketsphinx() -> Any:
-    """The module, or a message on how to get it."""
+    """Import pocketsphinx, or raise an error that says how to install it."""
     try:
         import pocketsphinx
     except ImportError as error:
@@ -54,7 +54,7 @@ def require_pocketsphinx() -> Any:
 
 
 def align_recording(recording: Recording, transcript: str | None) -> Alignment:
-    """Align the text in the file ``transcript``, or else recognise the speech."""
+    """Force-align the text in the file ``transcript``, or else the words that are recognised."""
     words = _words(read_text(transcript)) if transcript else []
     with open_audio(recording.path, recording.channel) as reader:
         duration_s = reader.info.duration_s

@@ -30,7 +30,7 @@ _HTK_UNITS_PER_S = 10_000_000
 
 
 def read_annotation(path: str, sample_rate: int) -> list[Tier]:
-    """All interval tiers. ``sample_rate`` gives the unit of a TIMIT file's times."""
+    """Read a file's interval tiers. ``sample_rate`` gives the unit of a TIMIT file's times."""
     match Path(path).suffix.lower():
         case ".textgrid":
             tiers = read_textgrid(path)

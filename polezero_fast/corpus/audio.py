@@ -20,6 +20,7 @@ AUDIO_SUFFIXES = (
 )  # fmt: skip
 MAX_CHANNELS = 64
 # Channels are one signal if they differ by no more than dither, or by this share of the peak.
+# Both were set by judgement.
 _DITHER, _SAME_SHARE = 5e-4, 0.01
 _VALUES_PER_READ = 2**20
 # These decoders need a run-up after a seek, and their length is an estimate.
@@ -38,12 +39,12 @@ class AudioInfo(NamedTuple):
 
     @property
     def duration_s(self) -> float:
-        """In seconds."""
+        """The length of the audio in seconds."""
         return self.sample_count / self.sample_rate
 
 
 def fingerprint(path: str) -> Fingerprint:
-    """Size and times of a file. The last one changes even when a tool puts the other back."""
+    """A file's size, mtime and ctime. The ctime changes even if a tool restores the mtime."""
     status = Path(path).stat()
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
@@ -67,7 +68,7 @@ class _Stream(soundfile.SoundFile):
 
 
 class Reader:
-    """Gives spans of one channel. Each must start no earlier than the one before."""
+    """Reads spans of one channel. Each must start no earlier than the one before."""
 
     def __init__(self, file: _Stream, path: str, channel: int | None) -> None:
         if file.channels > MAX_CHANNELS:
@@ -85,7 +86,7 @@ class Reader:
     def read(self, start: int, stop: int) -> np.ndarray:
         """Samples ``[start, stop)`` as float32, or as many as there are."""
         stop = min(stop, self.info.sample_count)
-        run_up = self.info.sample_rate * (self._file.format in _LOSSY)
+        run_up = self.info.sample_rate if self._file.format in _LOSSY else 0
         if self.info.seekable and start - run_up > self._position:
             self._position = self._file.seek(start - run_up)
         for _ in self._decode_to(start):
@@ -125,7 +126,7 @@ class Reader:
 
 @contextmanager
 def open_audio(path: str, channel: int | None = None) -> Iterator[Reader]:
-    """A reader of the file. Whatever goes wrong with it becomes one message."""
+    """Open one channel for reading. A missing or undecodable file raises ``PolezeroError``."""
     if path.endswith("|"):
         raise PolezeroError(
             f"{path!r} is a command, and commands are never run. "

@@ -11,7 +11,7 @@ from polezero_fast.errors import PolezeroError
 
 
 def read_kaldi(folder: Path) -> list[Recording]:
-    """A recording for each utterance. Commands in wav.scp are never run."""
+    """Read a data folder: a recording for each utterance. Commands in wav.scp are never run."""
     paths = {name: _audio(entry, folder) for name, entry in _pairs(folder / "wav.scp").items()}
     speakers, sexes = _pairs(folder / "utt2spk"), _pairs(folder / "spk2gender")
     spans = _pairs(folder / "segments") or {name: f"{name} 0 -1" for name in paths}

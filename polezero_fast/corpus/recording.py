@@ -34,7 +34,7 @@ class Recording:
 
     @property
     def files(self) -> list[str]:
-        """The audio, then the annotation if there is one."""
+        """The path of the audio, then of the annotation if there is one."""
         return [self.path] if self.annotation is None else [self.path, self.annotation]
 
     def to_dict(self) -> dict[str, Any]:
@@ -43,7 +43,7 @@ class Recording:
 
 
 def file_name(name: str) -> str:
-    """A relative path for a recording's outputs, which no name can lead out of their folder."""
+    """A recording's name as a relative path, escaped so that it stays in the output folder."""
     return _UNSAFE.sub(lambda match: f"%{ord(match[0]):02X}", name)
 
 

@@ -47,7 +47,7 @@ class Selection:
 
     @classmethod
     def of(cls, labels: str | Iterable[str] | None, tier: str | None = None) -> Selection:
-        """From a list of labels, or one text with commas between them."""
+        """Make a selection from a list of labels, or one text with commas between them."""
         names = labels.split(",") if isinstance(labels, str) else labels or ()
         cleaned = {unicodedata.normalize("NFC", name.strip()) for name in names} - {""}
         if isinstance(labels, str) and not cleaned:
@@ -55,12 +55,15 @@ class Selection:
         return cls(tuple(sorted(cleaned)), tier and unicodedata.normalize("NFC", tier))
 
     def describe(self) -> str:
-        """For messages."""
+        """The selection in words, for messages."""
         labels = f"labels {','.join(self.labels)}" if self.labels else "all frames"
         return labels + (f" of tier {self.tier!r}" if self.tier else "")
 
     def matches(self, label: str) -> bool:
-        """Exactly, letter case included. Only ``*`` is special: ``?`` is a sound in SAMPA."""
+        """Whether a label is selected. Case matters, and only ``*`` is a wildcard.
+
+        ``?`` is not one, because it is the glottal stop in SAMPA.
+        """
         return bool(label) and _pattern(self.labels).fullmatch(label) is not None
 
 
@@ -71,9 +74,11 @@ def no_such_label(wanted: str, found: Iterable[str]) -> str:
         set(found) - {""}, key=lambda label: (-_ratio(likeness, label.casefold()[:40]), label)
     )
     shown = " ".join(repr(label[:40]) for label in labels[:_LABELS_SHOWN])
+    if len(labels) > _LABELS_SHOWN:
+        shown += " ..."
     return (
         f"No interval is labelled {wanted!r}. Labels match exactly, and * stands for any text. "
-        f"Labels found, nearest first: {shown or 'none'}" + " ..." * (len(labels) > _LABELS_SHOWN)
+        f"Labels found, nearest first: {shown or 'none'}"
     )
 
 

@@ -118,7 +118,7 @@ def _split(path: str) -> tuple[str, str, str]:
 
 
 def _named(recordings: list[Recording]) -> list[Recording]:
-    """Name each by its stem, with as much more as it takes to tell namesakes apart."""
+    """Name each by its stem, adding folder, suffix, channel or times where stems are the same."""
     distinct: dict[tuple[object, ...], Recording] = {}
     for recording in recordings:
         key = recording.path, recording.channel, recording.start_s, recording.end_s
@@ -156,7 +156,7 @@ def _told_apart(stem: str, group: list[Recording]) -> list[str]:
         variants = defaultdict(set)
         for name, detail in zip(names, details, strict=True):
             variants[name].add(detail)
-        names = [n + d * (len(variants[n]) > 1) for n, d in zip(names, details, strict=True)]
+        names = [n + d if len(variants[n]) > 1 else n for n, d in zip(names, details, strict=True)]
     return [recording.name or name for recording, name in zip(group, names, strict=True)]
 
 
@@ -167,6 +167,7 @@ class Folders:
         self._listings: dict[str, dict[str, str]] = {}
 
     def find(self, folder: str, stem: str, suffixes: Iterable[str]) -> str | None:
+        """The path of the file with this stem and the first of these suffixes that exists."""
         if folder not in self._listings:
             names = sorted(os.listdir(folder)) if os.path.isdir(folder) else []  # noqa: PTH112, PTH208
             self._listings[folder] = {
@@ -176,6 +177,7 @@ class Folders:
         return next((folder + os.sep + name for name in names_found if name), None)
 
     def spelling(self, path: str) -> str:
+        """The path as the file system spells it, or as given if there is no such file."""
         if os.path.exists(path):  # noqa: PTH110
             return path
         folder, stem, suffix = _split(path)
@@ -184,6 +186,7 @@ class Folders:
         return self.find(folder, stem, [suffix.lower()]) or path
 
     def annotation(self, recording: Recording, elsewhere: Path | None) -> str | None:
+        """The path of a recording's annotation: beside the audio, or in ``elsewhere``."""
         if elsewhere is not None and elsewhere.is_file():
             return str(elsewhere)
         folder, stem, _ = _split(self.spelling(recording.path))

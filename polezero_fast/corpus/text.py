@@ -69,7 +69,7 @@ def read_rows(
 
 
 def seconds(text: str, place: str) -> float:
-    """A time, with a decimal point or comma."""
+    """Parse a time with a decimal point or comma. ``place`` says where it stood, for errors."""
     try:
         value = float(text.replace(",", "."))
     except ValueError:

@@ -18,7 +18,7 @@ _VALUE = re.compile(
 
 
 def read_textgrid(path: str) -> list[Tier]:
-    """The interval tiers. Point tiers are passed over."""
+    """Read a TextGrid's interval tiers. Point tiers are skipped."""
     with Path(path).open("rb") as file:
         if file.read(12) == b"ooBinaryFile":
             raise PolezeroError(f"{path} is a binary TextGrid. In Praat, save it as a text file.")
@@ -32,13 +32,13 @@ def read_textgrid(path: str) -> list[Tier]:
             raise ValueError("it holds more than its sizes say")
     except ValueError as error:
         raise PolezeroError(
-            f"{path} is not a sound TextGrid: {error}. Open it in Praat and save it again."
+            f"{path} is not a valid TextGrid: {error}. Open it in Praat and save it again."
         ) from error
     return [tier for tier in tiers if tier is not None]
 
 
 def textgrid_text(tiers: Sequence[Tier], duration_s: float) -> str:
-    """The long form, with the gaps between intervals filled by empty ones."""
+    """A TextGrid in Praat's long text form, with empty intervals in the gaps."""
     extent = ["xmin = 0", f"xmax = {duration_s}"]
     lines = ['File type = "ooTextFile"', 'Object class = "TextGrid"', "", *extent]
     lines += ["tiers? <exists>", f"size = {len(tiers)}", "item []:"]

@@ -21,7 +21,7 @@ _EMPTY_FRAME = "0\n0\n"
 
 
 def write_formant_files(dataset: Dataset, tables: Iterable[pa.Table], folder: Path) -> None:
-    """A file for each recording's poles, and one for its zeros. Other frames are left empty."""
+    """Write a file of each recording's poles, and one of its zeros. Unmeasured frames are empty."""
     kinds = {
         kind: names
         for kind in ("pole", "zero", "formant")
@@ -68,8 +68,8 @@ def _lines(
     frames, rows = np.unique(
         np.rint((times - first_s) / settings.hop_s).astype(int), return_index=True
     )
-    used = (np.isfinite(values[:, ::2]) * np.arange(1, places + 1)).max(axis=1)
-    forms = [f"{int(n > 0)}\n{n}\n" + "%.2f\n" * (2 * n) for n in range(places + 1)]
+    used = np.where(np.isfinite(values[:, ::2]), np.arange(1, places + 1), 0).max(axis=1)
+    forms = [_EMPTY_FRAME, *(f"1\n{n}\n" + "%.2f\n" * (2 * n) for n in range(1, places + 1))]
     done = 0
     for frame, row in zip(frames.tolist(), rows.tolist(), strict=True):
         text = forms[used[row]] % tuple(values[row, : 2 * used[row]].tolist())

@@ -15,18 +15,18 @@ _DTYPES = {pa.float32(): np.float32, pa.float64(): np.float64, pa.int32(): np.in
 
 
 def as_arrow(values: np.ndarray, present: np.ndarray | None = None) -> pa.Array:
-    """Contiguous numbers, with a bit for each that says whether it is there."""
+    """Wrap contiguous numbers as an Arrow array. ``present`` is its validity bitmap."""
     buffers = [None if present is None else pa.py_buffer(present), pa.py_buffer(values)]
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
 
 
 def nullable(values: np.ndarray) -> pa.Array:
-    """Floats, with nulls for NaN."""
+    """An Arrow array of floats, with nulls for NaN."""
     return as_arrow(np.ascontiguousarray(values), np.packbits(values == values, bitorder="little"))
 
 
 def text_array(texts: Sequence[str | None]) -> pa.Array:
-    """Strings, with nulls for None."""
+    """An Arrow array of strings, with nulls for None."""
     encoded = [(text or "").encode(errors="backslashreplace") for text in texts]
     present = np.packbits(np.array([text is not None for text in texts], bool), bitorder="little")
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
@@ -37,7 +37,7 @@ def text_array(texts: Sequence[str | None]) -> pa.Array:
 def number_array(
     numbers: Sequence[float | None], kind: pa.DataType, repeats: np.ndarray
 ) -> pa.Array:
-    """Each number so many times over, with nulls for None."""
+    """An Arrow array of each number repeated ``repeats`` times, with nulls for None."""
     values = np.array([number or 0 for number in numbers], _DTYPES[kind])
     present = np.array([number is not None for number in numbers], bool).repeat(repeats)
     return as_arrow(values.repeat(repeats), np.packbits(present, bitorder="little"))

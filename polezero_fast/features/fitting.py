@@ -23,13 +23,14 @@ BATCH = 2048
 
 
 class Effort(NamedTuple):
-    """Passes of the start, rounds of BFGS, and steps in a round."""
+    """Iterations of the least-squares start, rounds of BFGS, and steps in a round."""
 
     passes: int
     rounds: int
     steps: int
 
 
+# Set by judgement. docs/accuracy.md compares normal and high with BFGS run to convergence.
 EFFORT = {"low": Effort(4, 1, 3), "normal": Effort(7, 2, 4), "high": Effort(20, 5, 16)}
 
 
@@ -45,7 +46,7 @@ class Models(NamedTuple):
     failed: np.ndarray
 
     def coefficients(self, log_gains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """b and a, with this gain in b and a_0 = 1."""
+        """The filter coefficients b and a, with this log gain put into b, and a_0 = 1."""
         # A pole can converge onto the unit circle, and rounding could leave it just outside.
         inward = np.float32(1 - 2e-5) ** np.arange(self.a.shape[1], dtype=np.float32)[:, None]
         return self.b * np.exp(log_gains) / self.a[:, :1], self.a / self.a[:, :1] * inward
@@ -92,16 +93,16 @@ def fit_spectra(
         rows = slice(first, first + BATCH)
         count, means = len(spectra[rows]), spectra[rows].mean(axis=1, keepdims=True, dtype=float)
         models = fit_blocks(lanes.pack((spectra[rows] - means).astype(np.float32)), settings)
-        sound = np.where(models.failed, np.nan, 1)
+        valid = np.where(models.failed, np.nan, 1)
         batch_b, batch_a = models.coefficients(np.zeros(1))
-        b[rows] = lanes.unpack(batch_b * sound, count) * np.exp(means)
-        a[rows] = lanes.unpack(batch_a * sound, count)
-        rms_db[rows] = lanes.unpack(models.errors_db * sound, count)[:, 0]
+        b[rows] = lanes.unpack(batch_b * valid, count) * np.exp(means)
+        a[rows] = lanes.unpack(batch_a * valid, count)
+        rms_db[rows] = lanes.unpack(models.errors_db * valid, count)[:, 0]
     return Fit(b, a, rms_db)
 
 
 def fit_blocks(log_magnitudes: np.ndarray, settings: Settings) -> Models:
-    """Fit log magnitudes of zero mean."""
+    """Fit a pole-zero model to each zero-mean log magnitude: least squares, then BFGS."""
     blocks, points, _ = log_magnitudes.shape
     grid, effort = make_grid(points, settings.zeros, settings.poles), EFFORT[settings.effort]
     thetas, costs = lanes.empty(blocks, grid.zeros + grid.poles + 1), lanes.empty(blocks, 1)

@@ -14,14 +14,14 @@ EMPHASIS_FROM_HZ = 50  # as in Praat
 
 
 def predictors(spectra: Spectra, order: int, from_hz: float = EMPHASIS_FROM_HZ) -> np.ndarray:
-    """Prediction polynomials of the pre-emphasised frames."""
+    """LPC polynomials, by the autocorrelation method, of frames pre-emphasised from ``from_hz``."""
     polynomials = spectra.blocks(order + 1)
     levinson(transformed(_to_lags(spectra.settings, order, from_hz), spectra.powers), polynomials)
     return polynomials
 
 
 def source_emphasis(settings: Settings, hz: np.ndarray, from_hz: float) -> np.ndarray:
-    """The power gain that offsets the fall of the voice source."""
+    """The power gain of a pre-emphasis that rises by 6 dB an octave above ``from_hz``."""
     return emphasis(settings, hz, np.exp(-np.pi * from_hz / settings.ceiling_hz))
 
 

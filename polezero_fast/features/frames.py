@@ -69,17 +69,17 @@ def too_short(settings: Settings, duration_s: float) -> str:
 
 
 def block_frames(settings: Settings) -> int:
-    """Frames in a block."""
+    """The number of frames in a block of ``BLOCK_S`` seconds."""
     return round(BLOCK_S / settings.hop_s)
 
 
 def blocks(settings: Settings, frames: range) -> list[range]:
-    """The same frames, cut where the recording's blocks meet."""
+    """Split a run of frames at the boundaries of the recording's blocks."""
     return cut_at_multiples(frames, block_frames(settings))
 
 
 def cut_at_multiples(frames: range, size: int) -> list[range]:
-    """The same frames, cut before each multiple of ``size``."""
+    """Split a run of frames before each multiple of ``size``."""
     starts = range(frames.start // size * size, frames.stop, size) if frames else ()
     return [range(max(start, frames.start), min(start + size, frames.stop)) for start in starts]
 
@@ -107,7 +107,7 @@ def sample_span(settings: Settings, sample_rate: int, frames: range) -> tuple[in
 
 
 def whole_excerpt(samples: ArrayLike, sample_rate: float, settings: Settings) -> Excerpt:
-    """Every frame of a user's samples, after checking them."""
+    """Check a user's samples, and wrap them as an excerpt of all their frames."""
     check_sample_rate(settings, sample_rate)
     signal, rate = _as_floats(samples), int(sample_rate)
     count = frame_count(settings, len(signal), rate)
@@ -131,4 +131,6 @@ def _as_floats(samples: ArrayLike) -> np.ndarray:
     if array.dtype.kind == "f":
         return floats
     full_scale = np.float32(2.0 ** (8 * array.dtype.itemsize - 1))
-    return floats / full_scale - np.float32(array.dtype.kind == "u")
+    if array.dtype.kind == "u":
+        return floats / full_scale - np.float32(1)
+    return floats / full_scale

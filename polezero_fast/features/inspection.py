@@ -28,7 +28,7 @@ class Frame(NamedTuple):
 
 
 def inspect_frame(excerpt: Excerpt, settings: Settings) -> Frame:
-    """The excerpt's first frame."""
+    """The spectrum, envelope, model and measurements of the excerpt's first frame."""
     (row,) = measure([excerpt], settings).slice(0, 1).to_pylist()
     if row["fit_rms_db"] is None:
         raise PolezeroError(

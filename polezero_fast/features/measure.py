@@ -40,7 +40,8 @@ def measure(excerpts: Sequence[Excerpt], settings: Settings) -> pa.Table:
     poles, zeros = settings.poles // 2 * 2, settings.zeros // 2 * 2
     tracking = settings.track and "polezero" in settings.features
     room = count + -count % WIDTH
-    values = np.empty((width + tracking * (poles + zeros), room), np.float32)
+    rows = width + poles + zeros if tracking else width  # the tracker's candidates come last
+    values = np.empty((rows, room), np.float32)
     codes = np.empty(room, np.int8)
     for n, batch in enumerate(batches(excerpts)):
         _measure_batch(Spectra(batch, settings), values, codes, n * BATCH)
@@ -66,7 +67,7 @@ def measure(excerpts: Sequence[Excerpt], settings: Settings) -> pa.Table:
 
 
 def batches(excerpts: Sequence[Excerpt]) -> Iterator[list[Excerpt]]:
-    """The same frames, cut and joined into lots of ``BATCH``. Only the last is smaller."""
+    """Regroup excerpts into batches of ``BATCH`` frames. Only the last is smaller."""
     batch, room = [], BATCH
     for excerpt in excerpts:
         rest = excerpt.frames
@@ -89,7 +90,7 @@ def _measure_batch(spectra: Spectra, values: np.ndarray, codes: np.ndarray, firs
     if kinds != {"mfcc"}:
         f0 = spectra.pitch[:, :1]
         columns.append((write_values, np.where(f0 > 0, f0, np.float32("nan"))))
-        code = np.maximum(code, (f0 == 0) * np.float32(status.UNVOICED))
+        code = np.where((f0 == 0) & (code == status.OK), np.float32(status.UNVOICED), code)
     if kinds & FITTED_KINDS:
         fitted = FittedFrames(spectra)
         models, failed = fitted.models, fitted.models.failed

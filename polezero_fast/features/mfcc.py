@@ -10,12 +10,13 @@ from polezero_fast.features.fitting import DB_PER_NEPER
 from polezero_fast.features.settings import Settings
 from polezero_fast.features.spectra import Spectra, bin_hz, emphasis, transformed, window
 
+# As in paper 2, section 4.
 PRE_EMPHASIS = 0.97
 LIFTER = 22
 
 
 def mfcc_columns(spectra: Spectra) -> list[np.ndarray]:
-    """c_1 and upward, then the level in dB. c_0 is left out: it is the recording level."""
+    """The MFCCs from c_1, then the level in dB. c_0 is left out: it is the recording level."""
     filters, cosines = _matrices(spectra.settings)
     logs = np.log(transformed(filters, spectra.powers))
     level_db = (0.5 * logs[:, -1:] + spectra.log_gains) * np.float32(DB_PER_NEPER)

@@ -34,7 +34,7 @@ class FittedFrames:
 
     @property
     def log_gains(self) -> np.ndarray:
-        """Added to an envelope, gives the log amplitude of harmonics relative to full scale."""
+        """The offset that turns an envelope into harmonics' log amplitudes re full scale."""
         return self.means + self.spectra.log_gains - np.log(window(self.settings).sum() / 2)
 
     def log_response(self, thetas: np.ndarray, zeros: int) -> np.ndarray:
@@ -45,7 +45,7 @@ class FittedFrames:
         return response
 
     def cepstra(self) -> np.ndarray:
-        """The cosine series of each model's log magnitude, without the constant."""
+        """Each model's cepstrum: the cosine series of its log magnitude, without c_0."""
         response = self.log_response(self.models.thetas, self.settings.zeros)
         return transformed(_to_cepstrum(self.settings), response)
 
@@ -60,8 +60,8 @@ def band_cepstra(excerpts: Sequence[Excerpt], settings: Settings, band: str) -> 
     if (spectra.codes >= UNMEASURED).all():
         return np.full_like(spectra.blocks(settings.cepstra), np.nan)
     fitted = FittedFrames(spectra)
-    sound = (spectra.codes < UNMEASURED) & (fitted.models.failed == 0)
-    return np.where(sound, fitted.cepstra(), np.float32("nan"))
+    valid = (spectra.codes < UNMEASURED) & (fitted.models.failed == 0)
+    return np.where(valid, fitted.cepstra(), np.float32("nan"))
 
 
 def grid_points(settings: Settings) -> int:

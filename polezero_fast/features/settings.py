@@ -96,7 +96,7 @@ class Settings:
         return replace(preset, **changes) if changes else preset
 
     def differences(self, wanted: Settings) -> list[str]:
-        """Each setting that is not as wanted, in words."""
+        """Describe each setting that differs from ``wanted``, for messages."""
         pairs = zip(self.to_dict().items(), wanted.to_dict().values(), strict=True)
         return [f"{name} {mine}, not {theirs}" for (name, mine), theirs in pairs if mine != theirs]
 
@@ -138,7 +138,8 @@ def _number(name: str, value: Any, low: float, high: float) -> float:
     return int(value) if whole else float(value)
 
 
-# The fits behind the ``bands`` columns, which the default speaker system uses.
+# The fits behind the ``bands`` columns, which the default speaker system uses. Its features were
+# chosen on the errors of LibriSpeech's dev-clean speakers.
 BANDS = {
     "narrow": {"ceiling_hz": 4000, "poles": 16, "zeros": 16, "cepstra": 40},
     "wide": {"ceiling_hz": 8000, "poles": 28, "zeros": 28, "cepstra": 63},

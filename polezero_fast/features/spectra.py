@@ -57,7 +57,7 @@ class Spectra:
         codes[np.concatenate(clipped) & (codes == status.OK)] = status.CLIPPED
 
     def blocks(self, n: int) -> np.ndarray:
-        """Room for ``n`` values of each frame."""
+        """An uninitialised array for ``n`` values of each frame."""
         return lanes.empty(ceil(self.count / lanes.WIDTH), n)
 
     @cached_property
@@ -76,7 +76,7 @@ def transformed(matrix: np.ndarray, blocks: np.ndarray) -> np.ndarray:
 
 
 def fft_size(settings: Settings) -> int:
-    """Long enough that the autocorrelation at the longest pitch period does not wrap."""
+    """The FFT length, zero-padded so that the autocorrelation does not wrap at any period."""
     return 2 ** ceil(log2(1.5 * settings.window_samples))
 
 
@@ -118,7 +118,7 @@ def _at_rate(excerpt: Excerpt, rate: int, start: int, stop: int) -> np.ndarray:
 
 
 def _held(excerpt: Excerpt, start: int, stop: int) -> np.ndarray:
-    """The recording, holding its end values beyond its ends so that an offset makes no step."""
+    """Samples ``[start, stop)``, padded with the edge values so that a DC offset makes no step."""
     start, stop = start - excerpt.offset, stop - excerpt.offset
     if start >= 0 and stop <= len(excerpt.samples):
         return excerpt.samples[start:stop]

@@ -7,12 +7,15 @@ import numpy as np
 from polezero_fast.features.settings import Settings
 from polezero_fast.kernels.tracking import follow, running_median
 
-# A track is what its column mostly holds within this time on each side.
+# A track is its column's running median over this time to each side. Set by judgement.
 REACH_S = 0.03
 
 
 def track(columns: np.ndarray, candidates: np.ndarray, settings: Settings) -> None:
-    """Reassign one segment's roots, in place. Rows alternate frequencies and bandwidths."""
+    """Give each column of one segment, in place, the candidate nearest its running median.
+
+    Rows alternate frequencies and bandwidths.
+    """
     reach = max(1, round(REACH_S / settings.hop_s))
     guides = np.empty((len(columns) // 2, columns.shape[1]), np.float32)
     ordered = np.empty(2 * reach + 2, np.float32)

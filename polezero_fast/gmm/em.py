@@ -21,7 +21,8 @@ from polezero_fast.gmm.statistics import baum_welch
 Stream = Callable[[], Iterable[ArrayLike]]
 
 MAX_COMPONENTS = 8192
-# No variance, in any direction, falls below this share of the data's own.
+# No variance, in any direction, falls below this share of the data's own. This and the
+# sizes of the k-means start were set by judgement.
 VARIANCE_FLOOR = 1e-3
 _SEED_FRAMES_PER_COMPONENT, _MIN_SEED_FRAMES, _KMEANS_PASSES = 20, 8000, 8
 # A training set up to this size is read once and kept; a larger one is read on every pass.
@@ -80,7 +81,7 @@ def train_ubm(
 
 
 def em_step(mixture: Mixture, pieces: Iterable[np.ndarray]) -> tuple[Mixture, float]:
-    """One pass over whitened frames: a better mixture, and the old one's log likelihood."""
+    """One EM step on whitened frames: the new mixture, and the old one's mean log likelihood."""
     sums, likelihood = baum_welch(Densities(mixture), pieces)
     size, full = mixture.means.shape[1], mixture.covariances.ndim == 3
     counts = sums[:, -1]

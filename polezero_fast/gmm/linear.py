@@ -10,8 +10,10 @@ import numpy as np
 
 from polezero_fast.gmm.mixture import one_blas_thread
 
-# A side's scores are normalised by this share of its highest against the cohort.
-_ALIKE_SHARE, _FEWEST_ALIKE = 1 / 3, 6
+# The back end was chosen on the errors of LibriSpeech's dev-clean speakers; no comparison of these
+# values with others is on record.
+# Adaptive S-norm takes this share of a side's highest scores against the cohort.
+_TOP_SHARE, _FEWEST_TOP = 1 / 3, 6
 # Beyond this, scores grow as a logarithm: a side of two odd tokens can score in the thousands.
 _LINEAR_UP_TO = 3
 
@@ -19,7 +21,14 @@ _LINEAR_UP_TO = 3
 def normalised_scores(
     enrolled: np.ndarray, tested: np.ndarray, cohort: np.ndarray, relevance: float
 ) -> np.ndarray:
-    """The mean of both directions, each in standard deviations above the nearest of the cohort."""
+    """Score every enrolled side against every tested one, with adaptive S-norm.
+
+    Each argument holds ``CentredStatistics`` for its sides. A trial is scored with each side as
+    the MAP-adapted model in turn, and the two scores are averaged.
+
+    Returns:
+        Shape ``(enrolled, tested)``, in standard deviations above the top cohort scores.
+    """
     with one_blas_thread():
         forward = _one_way(enrolled, tested, cohort, relevance)
         return (forward + _one_way(tested, enrolled, cohort, relevance).T) / 2
@@ -46,7 +55,7 @@ def _as_tests(sums: np.ndarray) -> np.ndarray:
 
 
 def _standardised(scores: np.ndarray, against_cohort: np.ndarray) -> np.ndarray:
-    count = max(_FEWEST_ALIKE, round(_ALIKE_SHARE * against_cohort.shape[1]))
-    alike = np.sort(against_cohort, axis=1)[:, -count:]
-    z = (scores - alike.mean(axis=1, keepdims=True)) / (alike.std(axis=1, keepdims=True) + 1e-9)
+    count = max(_FEWEST_TOP, round(_TOP_SHARE * against_cohort.shape[1]))
+    top = np.sort(against_cohort, axis=1)[:, -count:]
+    z = (scores - top.mean(axis=1, keepdims=True)) / (top.std(axis=1, keepdims=True) + 1e-9)
     return _LINEAR_UP_TO * np.arcsinh(z / _LINEAR_UP_TO)

@@ -1,7 +1,7 @@
 """Gaussian mixtures, and their densities as one matrix product.
 
-A Gaussian's log density is linear in the terms (x_i x_j, x_i, 1) of a frame, and the sums that EM
-needs are sums of the same terms. Frames are whitened first, so that float32 is enough.
+A Gaussian's log density is linear in the terms (x_i x_j, x_i, 1) of a frame, and Baum-Welch
+statistics are sums of the same terms. Frames are whitened first, so that float32 is enough.
 """
 
 from __future__ import annotations
@@ -121,9 +121,10 @@ class Densities:
         return self.precisions * vectors
 
     def chunks(self, frames: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Terms, and weighted log densities up to a constant: a column for each frame.
+        """Yield chunks of the frames' terms (x_i x_j, x_i, 1) and weighted log densities.
 
-        Each chunk's terms overwrite the last's.
+        Both have a column for each frame. The densities lack a constant, and each chunk's terms
+        overwrite the last's.
         """
         size, width = frames.shape[1], self.coefficients.shape[1]
         step = max(128, _CHUNK_VALUES // max(self.coefficients.shape))
@@ -171,7 +172,7 @@ def checked_frames(frames: ArrayLike, dimensions: int | None = None) -> np.ndarr
 
 
 def one_blas_thread() -> AbstractContextManager[Any]:
-    """More threads gain nothing on small products, and change their rounding."""
+    """Limit BLAS to one thread: more gain nothing on small products, and change their rounding."""
     return _thread_pools().limit(limits=1, user_api="blas")
 
 

@@ -65,7 +65,7 @@ def score(
 
 
 class Scorer:
-    """Scores one test after another against the same speakers' means."""
+    """GMM-UBM scoring of one test after another against the same MAP-adapted speakers."""
 
     def __init__(self, ubm: Mixture, means: np.ndarray, top: int | None = None) -> None:
         self._whitening = Whitening.around(ubm)
@@ -82,7 +82,7 @@ class Scorer:
         self._packed = lanes.pack(self._rows)
 
     def scores(self, frames: ArrayLike, speakers: np.ndarray | None = None) -> np.ndarray:
-        """For every speaker, or for those with these ascending numbers."""
+        """The mean log likelihood ratio per frame, for all speakers or these ascending indices."""
         count, packed = len(self._rows), self._packed
         if speakers is not None and len(speakers) < count:
             count, packed = len(speakers), lanes.pack(self._rows[speakers])

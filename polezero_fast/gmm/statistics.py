@@ -1,4 +1,4 @@
-"""Baum-Welch statistics: all that a mixture keeps of a stretch of speech."""
+"""Baum-Welch statistics: the sufficient statistics of speech under a Gaussian mixture."""
 
 from __future__ import annotations
 
@@ -22,7 +22,9 @@ _SPEAKER_VARIANCE, _FRAMES_PER_OBSERVATION = 0.15, 8
 def baum_welch(
     densities: Densities, pieces: Iterable[np.ndarray], last: int = 0
 ) -> tuple[np.ndarray, float]:
-    """Sum the frames' terms (all, or the last few), weighted by each component's responsibility.
+    """Accumulate second-, first- and zeroth-order statistics, in that order: the E-step of EM.
+
+    ``last`` keeps only so many final columns: ``dimensions + 1`` leaves out the second order.
 
     Returns:
         The statistics, a row for each component, and the frames' total log likelihood.

@@ -15,7 +15,7 @@ from polezero_fast.kernels.jit import kernel, step
 from polezero_fast.kernels.lanes import Buffer, block, buffer, minimum, splat, where
 from polezero_fast.kernels.linear import dot, factorise, row_start, solve
 
-# The share by which the diagonal of the first H is raised.
+# The share by which the diagonal of the first H is raised (Marquardt damping); set by judgement.
 DAMPING = 1e-6
 
 
@@ -23,24 +23,27 @@ DAMPING = 1e-6
 def apply_inverse_hessian(
     factor: Buffer, updates: Buffer, count: int, x: Buffer, size: int
 ) -> None:
-    """Replace x by H^-1 x. An update is the step s, the change of gradient q, and 1 / s.q."""
-    shares = buffer(count)
+    """Replace x by H^-1 x, by the two-loop recursion of L-BFGS.
+
+    An update is the step s, the change of gradient q, and 1 / s.q.
+    """
+    alphas = buffer(count)
     for t in range(count - 1, -1, -1):
         s = updates + t * (2 * size + 1)
         q = s + size
-        share = q[size] * dot(s, x, size)
-        shares[t] = share
+        alpha = q[size] * dot(s, x, size)
+        alphas[t] = alpha
         for i in range(size):
-            x[i] -= share * q[i]
+            x[i] -= alpha * q[i]
     solve(factor, x, size)
     for i in range(size):
         x[i] *= 2  # gauss_newton gives twice the matrix
     for t in range(count):
         s = updates + t * (2 * size + 1)
         q = s + size
-        share = shares[t] - q[size] * dot(q, x, size)
+        correction = alphas[t] - q[size] * dot(q, x, size)
         for i in range(size):
-            x[i] += share * s[i]
+            x[i] += correction * s[i]
 
 
 @kernel
@@ -52,7 +55,7 @@ def refine(
     thetas: np.ndarray,
     costs: np.ndarray,
 ) -> None:
-    """Improve ``thetas`` in place by rounds of steps. Each round starts H afresh."""
+    """Improve ``thetas`` in place by BFGS, restarted each round from the Gauss-Newton matrix."""
     size = grid.zeros + grid.poles + 1
     factor, updates = buffer(row_start(size)), buffer(steps * (2 * size + 1))
     gradient, direction = buffer(size), buffer(size)

@@ -16,6 +16,7 @@ from polezero_fast.kernels.lanes import (
     where,
 )
 
+# These thresholds were set by judgement: no comparison with other values is on record.
 # A frame is clipped when at least this share of its samples repeat its extreme value ...
 FLAT_SHARE = 0.01
 # ... and they far outnumber the samples just inside it. Coarse quantisation (mu-law, a faint
@@ -28,7 +29,10 @@ SQUARE_SHARE = 0.25
 
 @step
 def _piles_up(frame: Buffer, following: Buffer, count: int, sign: float) -> bool:
-    """Of ``count`` runs of samples, and the same runs one sample on."""
+    """Whether samples pile up at the frame's positive (``sign`` 1) or negative (-1) extreme.
+
+    ``frame`` is ``count`` runs of ``WIDTH`` samples, and ``following`` the same one sample later.
+    """
     tops = seconds = splat(0)
     for i in range(count):
         tops = maximum(sign * frame[i], tops)
@@ -51,7 +55,7 @@ def _piles_up(frame: Buffer, following: Buffer, count: int, sign: float) -> bool
 
 @kernel
 def find_clipping(samples: np.ndarray, starts: np.ndarray, length: int, out: np.ndarray) -> None:
-    """Test the frames of ``length`` samples at these starts."""
+    """Write whether each frame of ``length`` samples, at these starts, is clipped."""
     count = (length - 1) // WIDTH
     for n in range(len(starts)):
         frame, following = lanes_at(samples, starts[n]), lanes_at(samples, starts[n] + 1)

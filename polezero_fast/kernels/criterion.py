@@ -24,7 +24,7 @@ from polezero_fast.kernels.linear import row_start
 
 @step
 def criterion(grid: Grid, log_magnitude: Buffer, theta: Buffer, gradient: Buffer) -> Lanes:
-    """V = sum F^2. Also fills in J^T F, half its gradient."""
+    """The squared log-spectral error V = sum F^2. Also fills in J^T F, half its gradient."""
     count, weights = 2 * len(grid.weights), scalars(grid.weights)
     b, a, sums = buffer(2 * count), buffer(2 * count), buffer(2 * grid.powers.shape[1])
     respond_model(grid, theta, b, a)
@@ -67,7 +67,7 @@ def gauss_newton(grid: Grid, theta: Buffer, damping: Lanes, matrix: Buffer) -> N
 
 @kernel
 def log_responses(grid: Grid, thetas: np.ndarray, out: np.ndarray) -> None:
-    """log|B / A| on the grid."""
+    """Write each model's log magnitude response, log|B / A|, on the grid."""
     count = 2 * len(grid.weights)
     b, a = buffer(2 * count), buffer(2 * count)
     for n in range(len(thetas)):

@@ -21,7 +21,7 @@ _LN2 = _ln(2)
 
 @inline
 def log(x: Lanes) -> Lanes:
-    """For positive, normal x: 2 artanh((m - 1) / (m + 1)) of the mantissa m nearest 1."""
+    """The natural log of a positive, normal x, by the artanh series of its mantissa."""
     power = exponent(x * 2**0.5)
     mantissa = scale(x, -power)
     t = (mantissa - 1) / (mantissa + 1)
@@ -31,7 +31,7 @@ def log(x: Lanes) -> Lanes:
 
 @inline
 def exp(x: Lanes) -> Lanes:
-    """Saturates outside [-80, 80]."""
+    """The exponential, which saturates outside [-80, 80]."""
     x = minimum(maximum(x, -80), 80)
     power = floor(x * (1 / _LN2) + 0.5)
     r = x - power * _LN2
@@ -41,7 +41,7 @@ def exp(x: Lanes) -> Lanes:
 
 @inline
 def cos_sin(angle: Lanes) -> tuple[Lanes, Lanes]:
-    """From the series of the half angle, which lies within a quarter turn."""
+    """The cosine and sine, from the series of the half angle."""
     h = 0.5 * angle - pi * floor(angle * (0.5 / pi) + 0.5)
     q = h * h
     cos = 1 - q * (1 / 2 - q * (1 / 24 - q * (1 / 720 - q * (1 / 40320 - q * (1 / 3628800)))))

@@ -19,6 +19,7 @@ from polezero_fast.kernels.lanes import (
 )
 from polezero_fast.kernels.resample import PASSBAND
 
+# These constants were set by judgement: no comparison with other values is on record.
 # An unvoiced frame has no harmonics: it takes the highest peak in each band of this width.
 UNVOICED_SPACING_HZ = 150
 # What a bin must gain, in nepers, to be chosen a whole f0 from where its harmonic is due.
@@ -94,7 +95,10 @@ def join_peaks(
 def envelopes(
     powers: np.ndarray, f0s: np.ndarray, rate: float, out: np.ndarray, means: np.ndarray
 ) -> None:
-    """Log magnitudes on the fit's grid, less their mean, which goes to ``means``."""
+    """Estimate each frame's log envelope by interpolating its harmonic peaks.
+
+    ``out`` takes it on the fit's grid, less its mean, which goes to ``means``.
+    """
     bins, points = powers.shape[1] - 1, out.shape[1]
     last_bin = int(PASSBAND * bins)  # above it lies the roll-off, which would use up zeros
     level, is_peak, position, height = buffer(bins), buffer(bins), buffer(bins), buffer(bins)

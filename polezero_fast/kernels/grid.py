@@ -33,7 +33,7 @@ class Grid(NamedTuple):
 
 
 def frequencies(points: int) -> np.ndarray:
-    """The grid, in radians."""
+    """The grid's frequencies, in radians per sample."""
     return np.pi * (np.arange(points) + 0.5) / points
 
 
@@ -55,7 +55,7 @@ def make_grid(points: int, zeros: int, poles: int) -> Grid:
 
 @inline
 def point_at(grid: Grid, at: int) -> int:
-    """The k whose magnitude is that of the value stored at this place."""
+    """The index k of the grid frequency whose value is stored at place ``at`` among the pairs."""
     return grid.points - 1 - (at >> 1) if at & 1 else at >> 1
 
 
@@ -81,7 +81,7 @@ def respond(powers: np.ndarray, tail: Buffer, order: int, constant: Buffer, out:
 
 @inline
 def respond_model(grid: Grid, theta: Buffer, b: Buffer, a: Buffer) -> None:
-    """B and A on the grid."""
+    """Evaluate the numerator B and the denominator A on the grid."""
     one = buffer(1)
     one[0] = 1
     respond(grid.powers, theta + 1, grid.zeros, theta, b)

@@ -36,7 +36,7 @@ def empty(blocks: int, n: int) -> np.ndarray:
 
 
 def pack(rows: np.ndarray) -> np.ndarray:
-    """From ``(frames, n)`` to blocks. Spare lanes hold zeros."""
+    """Rearrange ``(frames, n)`` as ``(blocks, n, WIDTH)``. Spare lanes hold zeros."""
     padded = np.pad(rows, ((0, -len(rows) % WIDTH), (0, 0)))
     blocks = empty(len(padded) // WIDTH, rows.shape[1])
     blocks[:] = padded.reshape(len(blocks), WIDTH, rows.shape[1]).transpose(0, 2, 1)
@@ -44,7 +44,7 @@ def pack(rows: np.ndarray) -> np.ndarray:
 
 
 def unpack(blocks: np.ndarray, frames: int) -> np.ndarray:
-    """From blocks to ``(frames, n)``."""
+    """Rearrange blocks as ``(frames, n)``: the inverse of ``pack``."""
     return blocks.transpose(0, 2, 1).reshape(len(blocks) * WIDTH, blocks.shape[1])[:frames]
 
 

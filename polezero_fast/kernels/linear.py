@@ -19,7 +19,7 @@ from polezero_fast.kernels.lanes import (
 
 @inline
 def dot(x: Buffer, y: Buffer, n: int) -> Lanes:
-    """Two running sums, because each addition has to wait for the last."""
+    """The inner product, in two running sums because each addition waits for the last."""
     even = odd = splat(0)
     for i in range(n >> 1):
         even += x[2 * i] * y[2 * i]
@@ -62,7 +62,7 @@ def row_start(i: int) -> int:
 def factorise(matrix: Buffer, n: int) -> Mask:
     """Cholesky factor of a stored lower triangle, in place, with the diagonal inverted.
 
-    Returns the lanes where it holds. In the others, rounding has eaten a pivot.
+    Returns the lanes whose matrix is positive definite to float32 precision.
     """
     definite = splat(0) == 0
     for j in range(n):

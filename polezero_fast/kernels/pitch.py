@@ -10,22 +10,23 @@ from polezero_fast.kernels.fourier import Fourier, fft, fft_bin
 from polezero_fast.kernels.jit import kernel
 from polezero_fast.kernels.lanes import block, buffer, scalars, splat, sqrt, where
 
+# These constants were set by judgement: no comparison with other values is on record.
 FLOOR_HZ, CEILING_HZ = 60, 550
-VOICING = 0.33
+VOICING = 0.33  # the normalised autocorrelation above which a frame is voiced
 _CORNER_HZ = 1300  # above it, jitter blurs the harmonics
 
 
 class Pitch(NamedTuple):
-    """What the search needs to know of the window and the sample rate."""
+    """Tables for the autocorrelation pitch search, for one window and sample rate."""
 
     rate: float
-    longest: int
+    longest: int  # the longest period searched, in samples
     emphasis: np.ndarray  # by bin
     untaper: np.ndarray  # by lag: offsets the window's own autocorrelation
 
 
 def make_pitch(fourier: Fourier, window: np.ndarray, rate: int) -> Pitch:
-    """Tables for frames under this window."""
+    """Build the pitch search's tables for frames under this window."""
     size = 2 * fourier.half
     hz = np.fft.rfftfreq(size, 1 / rate)
     emphasis = 1 / (1 + (hz / _CORNER_HZ) ** 4)

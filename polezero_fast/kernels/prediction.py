@@ -7,7 +7,8 @@ import numpy as np
 from polezero_fast.kernels.jit import kernel
 from polezero_fast.kernels.lanes import block, buffer, maximum, minimum
 
-# Keeps the recursion stable in float32 when a spectrum spans more than 60 dB.
+# Keeps the recursion stable in float32 when a spectrum spans more than 60 dB
+# (white-noise correction).
 _WHITE_NOISE = 1e-6
 
 

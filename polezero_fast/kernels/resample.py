@@ -24,7 +24,7 @@ _KAISER_BETA = 8.0
 
 
 class Resampler(NamedTuple):
-    """Output sample i lies at input position i * down / up."""
+    """A polyphase filter. Output sample i lies at input position i * down / up."""
 
     up: int
     down: int
@@ -33,7 +33,7 @@ class Resampler(NamedTuple):
 
 @lru_cache(maxsize=8)
 def make_resampler(source_rate: int, target_rate: int) -> Resampler:
-    """A windowed-sinc filter down to a lower rate."""
+    """Design a Kaiser-windowed sinc filter for resampling to a lower rate."""
     common = gcd(source_rate, target_rate)
     up, down = target_rate // common, source_rate // common
     length = WIDTH * ceil(2 * REACH * down / up / WIDTH)
@@ -41,7 +41,7 @@ def make_resampler(source_rate: int, target_rate: int) -> Resampler:
     for phase in range(up):
         distance = (np.arange(length) - (length // 2 - 1) - phase / up) * up / down
         inside = np.maximum(1 - (distance / REACH) ** 2, 0)
-        row = np.sinc(distance) * np.i0(_KAISER_BETA * np.sqrt(inside)) * (inside > 0)
+        row = np.where(inside > 0, np.sinc(distance) * np.i0(_KAISER_BETA * np.sqrt(inside)), 0)
         taps[phase] = row / row.sum()
     return Resampler(up, down, taps)
 

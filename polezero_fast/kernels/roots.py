@@ -19,6 +19,7 @@ from polezero_fast.kernels.lanes import (
     where,
 )
 
+# These limits were set by judgement.
 MAX_SWEEPS = 60
 # Convergence is cubic, so the error left after a step this short is far shorter still.
 SETTLED_STEP = 2e-3

@@ -14,7 +14,7 @@ from polezero_fast.kernels.status import UNMEASURED
 def write_values(
     blocks: np.ndarray, codes: np.ndarray, columns: np.ndarray, column: int, frame: int
 ) -> None:
-    """Copy into ``columns[column:, frame:]``."""
+    """Copy blocks into ``columns[column:, frame:]``, with NaN for frames that have no values."""
     for i in range(blocks.shape[1]):
         out = lanes_at(columns, (column + i) * columns.shape[1] + frame)
         for n in range(len(blocks)):
@@ -25,7 +25,7 @@ def write_values(
 def write_roots(
     roots: np.ndarray, codes: np.ndarray, columns: np.ndarray, column: int, frame: int
 ) -> None:
-    """Copy lists of roots likewise, each frequency followed by its bandwidth."""
+    """Copy lists of roots as ``write_values`` does, each frequency followed by its bandwidth."""
     count = roots.shape[1] // 2
     for i in range(count):
         hz = lanes_at(columns, (column + 2 * i) * columns.shape[1] + frame)

@@ -21,6 +21,7 @@ from polezero_fast.kernels.lanes import (
     where,
 )
 
+# These thresholds were set by judgement: no comparison with other values is on record.
 # A signal that swings by less than this share of its offset is a constant plus rounding error.
 CONSTANT = 1e-5
 # A tone leaves less than this share of its power outside the window's nearest side lobes.
@@ -51,7 +52,7 @@ def power_spectra(
     log_gains: np.ndarray,
     codes: np.ndarray,
 ) -> None:
-    """Spectra of frames at ``starts``, each less its windowed mean and scaled to a swing of 1.
+    """Periodograms of the frames at ``starts``, less their DC and scaled to 1 peak to peak.
 
     The scale goes to ``log_gains``, so that nothing after this depends on the recording level.
     """

@@ -12,13 +12,13 @@ from polezero_fast.kernels.linear import factorise, multiply, row_start, solve
 
 # In float32 the normal equations of a few frames in a hundred are singular. This share of the
 # diagonal, pulling toward the previous pass, keeps most solvable. A lane that still fails loses
-# that pass and is damped harder.
+# that pass and is damped harder. The value was set by judgement.
 DAMPING = 5e-6
 
 
 @step
 def minimum_phase(grid: Grid, log_magnitude: Buffer, target: Buffer) -> None:
-    """The minimum-phase response G with this magnitude."""
+    """The minimum-phase response G with this magnitude, by the Hilbert transform of its log."""
     phase = buffer(grid.points)
     multiply(grid.hilbert, log_magnitude, phase)
     for at in range(2 * len(grid.weights)):
@@ -31,7 +31,7 @@ def minimum_phase(grid: Grid, log_magnitude: Buffer, target: Buffer) -> None:
 
 @kernel
 def start(grid: Grid, log_magnitudes: np.ndarray, passes: int, thetas: np.ndarray) -> None:
-    """Solve min sum W |B - A G|^2 with W = 1 / |G|, then again and again with W = 1 / |B|^2.
+    """Minimise sum W |B - A G|^2 with W = 1 / |G|, then iterate with W = 1 / |B|^2.
 
     The first weights favour neither peaks nor valleys. The later ones make each term
     |1 - A G / B|^2: to first order, the squared log error.
@@ -61,8 +61,8 @@ def start(grid: Grid, log_magnitudes: np.ndarray, passes: int, thetas: np.ndarra
                 pull = damping * matrix[row_start(i) + i]
                 matrix[row_start(i) + i] += pull
                 solution[i] += pull * theta[i]
-            sound = factorise(matrix, size)
+            solvable = factorise(matrix, size)
             solve(matrix, solution, size)
-            damping = where(sound, damping, 8 * damping)
+            damping = where(solvable, damping, 8 * damping)
             for i in range(size):
-                theta[i] = where(sound, solution[i], theta[i])
+                theta[i] = where(solvable, solution[i], theta[i])

@@ -6,7 +6,7 @@ import numpy as np
 
 from polezero_fast.kernels.jit import kernel
 
-# A root further from its track than both of these is another root.
+# A root further from its track than both of these is another root. Both were set by judgement.
 JUMP_HZ, JUMP_SHARE = 150, 0.15
 
 
@@ -18,7 +18,7 @@ def running_median(values: np.ndarray, reach: int, ordered: np.ndarray, out: np.
         if t - reach > 0 and values[t - reach - 1] == values[t - reach - 1]:
             count -= 1
             for i in range(count):
-                ordered[i] = ordered[i + (ordered[i] >= values[t - reach - 1])]
+                ordered[i] = ordered[i + 1] if ordered[i] >= values[t - reach - 1] else ordered[i]
         if t + reach < len(values) and values[t + reach] == values[t + reach]:
             ordered[count] = np.inf
             for i in range(count, 0, -1):

@@ -47,7 +47,7 @@ def spectrogram(
     settings: Settings | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Formants (x) and anti-formants (o) over a broad-band spectrogram.
+    """Draw formants (x) and anti-formants (o) over a broad-band spectrogram.
 
     ``labels`` are (start, end, text) intervals to write above it.
     """
@@ -107,7 +107,7 @@ def frame(
     settings: Settings | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """The spectrum, envelope and fitted model of the frame nearest a time."""
+    """Draw the spectrum, envelope and fitted model of the frame nearest a time."""
     found, ax = _frame_at(samples, sample_rate, time_s, _with_roots(settings)), axes(ax)
     ax.plot(*found.spectrum, color="0.7", linewidth=0.8, label="spectrum")
     ax.plot(*found.envelope, "--", color=COLOURS[2], label="envelope")
@@ -142,7 +142,7 @@ def zplane(
     settings: Settings | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """All roots of the frame nearest a time, with the reported ones in colour."""
+    """Draw the pole-zero plot of the frame nearest a time, with the reported roots in colour."""
     settings = _with_roots(settings)
     found, ax = _frame_at(samples, sample_rate, time_s, settings), axes(ax)
     circle = np.exp(2j * np.pi * np.linspace(0, 1, 361))
@@ -179,9 +179,10 @@ def zplane(
 
 
 def speakers(table: pa.Table, *, ax: Axes | None = None) -> Axes:
-    """Each speaker's first three formants and anti-formants: median, quartiles, 10th to 90th.
+    """Draw box plots of each speaker's first three formants and anti-formants.
 
-    ``table`` holds a dataset's rows. A recording without a speaker stands alone.
+    They show the median, the quartiles, and the 10th and 90th percentiles. ``table`` holds a
+    dataset's rows. A recording without a speaker counts as a speaker of its own.
     """
     ax, rows = axes(ax), defaultdict(list)
     owners = zip(table["speaker"].to_pylist(), table["recording"].to_pylist(), strict=True)
@@ -211,7 +212,9 @@ def speakers(table: pa.Table, *, ax: Axes | None = None) -> Axes:
         ax.plot(x, median, "_", color="black", markersize=4)
     ax.vlines(np.arange(1, len(rows)) - 0.5, 0, 1, "0.9", transform=ax.get_xaxis_transform())
     ax.set_xticks(
-        range(len(rows)), [literal(name) for name in sorted(rows)], rotation=90 * (len(rows) > 6)
+        range(len(rows)),
+        [literal(name) for name in sorted(rows)],
+        rotation=90 if len(rows) > 6 else 0,
     )
     ax.set(xlabel="Speaker", ylabel="Frequency (Hz)", xlim=(-0.5, len(rows) - 0.5), ylim=(0, None))
     ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False)

@@ -15,7 +15,7 @@ PULSES = ("impulse", "rosenberg", "klatt", "lf")
 
 @dataclass(frozen=True)
 class Tract:
-    """A vocal tract's filter."""
+    """A vocal tract's transfer function, as a cascade of resonators and anti-resonators."""
 
     poles: Resonances
     zeros: Resonances = ()
@@ -64,7 +64,7 @@ class Voice:
 def synthesise(
     tract: Tract, voice: Voice, seconds: float, rate: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """A steady sound with unit RMS."""
+    """Filter the glottal source through the tract, giving a steady sound with unit RMS."""
     settling = round(0.06 * rate)
     source = _source(voice, settling + round(seconds * rate), rate, rng)
     sound = lfilter(*tract.polynomials(rate), source)[settling:]
@@ -102,7 +102,7 @@ def _pulse(voice: Voice, phase: np.ndarray) -> np.ndarray:
 
 
 def _liljencrants_fant(t: np.ndarray, period: float) -> np.ndarray:
-    """A growing sinusoid and an exponential return, with no net flow over a period."""
+    """The LF flow derivative: a growing sinusoid and an exponential return, with no net flow."""
     turn, recovery = np.pi / 0.76, 0.06 / period
 
     def derivative(at: np.ndarray, growth: float) -> np.ndarray:

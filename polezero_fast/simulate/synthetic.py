@@ -14,7 +14,7 @@ from polezero_fast.simulate.synthesis import Tract, Voice, synthesise
 
 RATE = 16_000
 _HIGH_POLES = (4400, 5400, 6400, 7400)
-# Frequencies of a typical man's poles and zeros.
+# Frequencies of a typical man's poles and zeros: round figures, measured from nobody.
 _PHONES: dict[str, tuple[tuple[int, ...], tuple[int, ...]]] = {
     "N": ((270, 1100, 2200, 3250), (700, 1650, 2750)),
     "M": ((260, 1250, 2100, 3150), (850, 1700, 2600)),
@@ -22,7 +22,7 @@ _PHONES: dict[str, tuple[tuple[int, ...], tuple[int, ...]]] = {
     "IY": ((300, 2200, 2900, 3600), ()),
     "EH": ((550, 1800, 2500, 3500), ()),
 }
-# Relative spread of each frequency between speakers, sessions and tokens.
+# Relative spread of each frequency between speakers, sessions and tokens. Set by judgement.
 _SPEAKERS, _SESSIONS, _TOKENS = 0.035, 0.008, 0.02
 _FADE = RATE // 200
 _NOISE_DB = -55
@@ -37,14 +37,14 @@ class Speaker:
 
     @classmethod
     def random(cls, rng: np.random.Generator, sex: str) -> Speaker:
-        """A man for ``"M"``, else a woman."""
+        """Draw a random speaker: a man for ``"M"``, else a woman."""
         size, f0_hz = (1.0, 115) if sex == "M" else (1.08, 190)
         voice = Voice(f0_hz * rng.lognormal(0, 0.1), tilt_hz=(400,), jitter=0.004, shimmer=0.02)
         phones = {k: size * np.array([*p, *_HIGH_POLES, *z]) for k, (p, z) in _PHONES.items()}
         return cls(voice, phones).varied(rng, _SPEAKERS)
 
     def varied(self, rng: np.random.Generator, spread: float) -> Speaker:
-        """With every frequency moved a little."""
+        """A copy with each frequency scaled by a log-normal factor of this spread."""
         phones = {k: hz * rng.lognormal(0, spread, len(hz)) for k, hz in self.phones.items()}
         return replace(self, phones=phones)
 
@@ -58,7 +58,7 @@ class Speaker:
 def utterance(
     speaker: Speaker, syllables: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, list[Interval]]:
-    """Vowels and nasals in turn, between two silences, with their labels."""
+    """Synthesise vowel-nasal syllables between two silences. Returns samples and phone labels."""
     pause = RATE // 10
     samples, intervals, at = np.zeros(2 * pause + syllables * RATE // 4), [], pause
     fade = np.linspace(0, 1, _FADE)
@@ -80,7 +80,7 @@ def utterance(
 
 
 def write_corpus(folder: Path, speakers: int = 40, syllables: int = 24, seed: int = 0) -> Path:
-    """Two sessions of each speaker, as WAV files with TextGrids. Returns the manifest."""
+    """Write two sessions of each speaker, as WAV files with TextGrids. Returns the manifest."""
     rows = ["path,speaker,session,sex"]
     for n in range(speakers):
         rng, name, sex = np.random.default_rng([seed, n]), f"synth{seed}-{n + 1:02}", "MF"[n % 2]
