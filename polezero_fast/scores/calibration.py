@@ -22,6 +22,8 @@ MAX_SYSTEMS = 64
 _ALL_SUBSETS_UP_TO = 6
 # Speakers are left out in this many groups at most, and in fewer when trials are very many.
 _MOST_GROUPS, _WORK = 60, 2e7
+# Half of this many speakers calibrate about as well as all, so four groups are then enough.
+_MANY_SPEAKERS = 400
 
 
 @dataclass(frozen=True)
@@ -104,18 +106,25 @@ def cross_calibrated(
     test: np.ndarray,
     quality: np.ndarray | None = None,
     most_groups: int = _MOST_GROUPS,
+    *,
+    target: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Log10 LRs of trials between numbered speakers, each calibrated without its own two."""
+    """Log10 LRs of trials between numbered speakers, each calibrated without its own two.
+
+    A trial is a target if its speakers are the same, unless ``target`` says which are.
+    """
     table = _as_table(scores)
-    groups = int(np.clip(np.sqrt(_WORK / len(table)), 8, max(most_groups, 8)))
-    left, right, target = enrol % groups, test % groups, enrol == test
+    target = enrol == test if target is None else target
+    fewest = 4 if len(np.unique(enrol[target])) >= _MANY_SPEAKERS else 8
+    groups = int(np.clip(np.sqrt(_WORK / len(table)), fewest, max(most_groups, fewest)))
+    left, right = ((side % groups).astype(np.min_scalar_type(groups)) for side in (enrol, test))
     log10_lr = np.full(len(table), np.nan)
-    for a, b in combinations_with_replacement(np.unique(np.r_[left, right]), 2):
-        rows = ((left == a) & (right == b)) | ((left == b) & (right == a))
+    for a, b in combinations_with_replacement(np.union1d(left, right), 2):
+        rows = np.flatnonzero(((left == a) & (right == b)) | ((left == b) & (right == a)))
         if subsets := _subsets_in(table[rows]):
-            others = (left != a) & (left != b) & (right != a) & (right != b)
+            others = np.flatnonzero((left != a) & (left != b) & (right != a) & (right != b))
             own, known = (None if quality is None else quality[k] for k in (rows, others))
-            calibration = _fitted(table[others], target[others], known, subsets)
+            calibration = _fitted(table.take(others, axis=0), target[others], known, subsets)
             log10_lr[rows] = calibration.log10_lr(table[rows], own)
     return log10_lr
 
@@ -130,7 +139,7 @@ def _fitted(
     regressions = {}
     for subset in sorted(subsets):
         rows = np.flatnonzero(_has(table, subset))
-        if 0 < target[rows].sum() < len(rows):
+        if 0 < np.count_nonzero(target[rows]) < len(rows):
             inputs = _inputs(table, quality, rows, subset).reshape(len(rows), -1)
             regressions[subset] = regress(inputs, target[rows], prior)
     if not regressions:
@@ -142,7 +151,7 @@ def _inputs(
     table: np.ndarray, quality: np.ndarray | None, rows: np.ndarray, subset: Subset
 ) -> np.ndarray:
     """By (trial, system): the score, its product with each quality measure, and the measures."""
-    scores = table[rows[:, None], subset][..., None]
+    scores = table.take(rows, axis=0)[:, subset, None]
     if quality is None:
         return scores
     measures = quality[rows[:, None], subset]
@@ -154,8 +163,11 @@ def _has(table: np.ndarray, subset: Subset) -> np.ndarray:
 
 
 def _subsets_in(table: np.ndarray) -> list[Subset]:
-    patterns = np.unique(~np.isnan(table), axis=0)
-    return [tuple(np.flatnonzero(pattern).tolist()) for pattern in patterns if pattern.any()]
+    columns = range(table.shape[1])
+    patterns = np.zeros(len(table), np.uint64)  # a bit for each system that has a score
+    for n in columns:
+        patterns[~np.isnan(table[:, n])] |= np.uint64(1 << n)
+    return [tuple(n for n in columns if p >> n & 1) for p in np.unique(patterns).tolist() if p]
 
 
 def _as_table(scores: ArrayLike, systems: int | None = None) -> np.ndarray:
