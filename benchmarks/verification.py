@@ -187,7 +187,7 @@ def print_table(results):
                 [getattr(metrics, metric)(lrs[enrol == test], lrs[enrol != test]), *ends]
                 for metric, ends in metrics.intervals(lrs, enrol, test).items()
             ])  # fmt: skip
-        eer, cllr, least = np.mean(figures, axis=0)
+        eer, cllr, least, *_ = np.mean(figures, axis=0)
         cells = (
             "{:.1f} [{:.1f}, {:.1f}]".format(*100 * eer),
             "{:.2f} [{:.2f}, {:.2f}]".format(*cllr),
