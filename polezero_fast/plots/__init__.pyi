@@ -1,3 +1,5 @@
+from .performance import det as det
+from .performance import tippett as tippett
 from .speech import frame as frame
 from .speech import speakers as speakers
 from .speech import spectrogram as spectrogram

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -24,8 +22,9 @@ from polezero_fast.features.frames import Excerpt, frames_within, sample_span
 from polezero_fast.features.settings import Settings, check_choice
 from polezero_fast.plots import speech
 from polezero_fast.plots.names import PLOT_KINDS
+from polezero_fast.plots.style import save
 from polezero_fast.store.dataset import Dataset, is_dataset
-from polezero_fast.store.files import FilePath, atomic, check_output
+from polezero_fast.store.files import FilePath, check_output
 
 _SHOWN_S, _CONTEXT_S = 3.0, 0.25
 _MOST_ROWS = 2_000_000
@@ -88,9 +87,7 @@ def plot(
         stored = Dataset(str(listed(corpus)[0])).settings if is_dataset(listed(corpus)[0]) else None
         chosen = Settings.of(settings.pop("preset", None) or stored, **settings)
         _draw(ax, kind, found[0], chosen, Selection.of(labels, tier), start_s, end_s, time_s)
-    # Journals want fonts embedded as TrueType.
-    with atomic(output) as temporary, rc_context({"pdf.fonttype": 42}):
-        figure.savefig(temporary, format=Path(output).suffix[1:].lower(), dpi=300)
+    save(figure, output)
 
 
 def _root_rows(dataset: Dataset, labels: str | Iterable[str] | None) -> pa.Table:

@@ -2,7 +2,13 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
+from matplotlib import rc_context
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from polezero_fast.store.files import FilePath, atomic
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
@@ -22,3 +28,10 @@ def axes(ax: Axes | None) -> Axes:
 def literal(text: object) -> str:
     """A user's text, kept from being read as mathematics."""
     return str(text).replace("$", r"\$")
+
+
+def save(figure: Figure, path: FilePath) -> None:
+    """Write a PNG, SVG or PDF file, by the path's suffix."""
+    # Journals want fonts embedded as TrueType.
+    with atomic(path) as temporary, rc_context({"pdf.fonttype": 42}):
+        figure.savefig(temporary, format=Path(path).suffix[1:].lower(), dpi=300)
