@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from polezero_fast.bulk.corpus_run import as_dataset
 from polezero_fast.corpus.segments import Selection, no_such_label
@@ -22,11 +20,9 @@ from polezero_fast.features.arrow import as_arrow, as_numpy, nullable, text_arra
 from polezero_fast.features.columns import arrow_schema
 from polezero_fast.features.settings import check_choice
 from polezero_fast.store.dataset import Dataset, run_starts
-from polezero_fast.store.files import FilePath, arrow_file, atomic, check_output
+from polezero_fast.store.files import FilePath, check_output
 from polezero_fast.store.schemas import PROBLEMS
-
-# A spreadsheet would run these. SAMPA's "@" and "=\" and a label such as "-" are left alone.
-_FORMULA = r"(?s)^(\s*=[^\\].*|\s*[-+@].*[(|!].*|\s*[-+@]\d+[-+*/].*)$"
+from polezero_fast.store.spreadsheet import write_csv
 
 
 def export(
@@ -66,12 +62,12 @@ def export(
         elif per == "problem":
             problems = dataset.problems()
             columns = [text_array([p[n] for p in problems]) for n in range(len(PROBLEMS))]
-            _write_csv([pa.Table.from_arrays(columns, schema=arrow_schema(PROBLEMS))], output)
+            write_csv([pa.Table.from_arrays(columns, schema=arrow_schema(PROBLEMS))], output)
         elif per == "token":
             tables = _whole_tokens(selected(dataset, labels or "*"))
-            _write_csv((_per_token(table, dataset.columns, points) for table in tables), output)
+            write_csv((_per_token(table, dataset.columns, points) for table in tables), output)
         else:
-            _write_csv(selected(dataset, labels), output)
+            write_csv(selected(dataset, labels), output)
 
 
 def selected(
@@ -102,25 +98,6 @@ def _is_export(path: Path) -> bool:
         return file.read(30).startswith(
             (b'"recording","speaker","segment', b'"recording","path","kind"')
         )
-
-
-def _write_csv(tables: Iterable[pa.Table], output: FilePath) -> None:
-    rest = iter(tables)
-    first = next(rest)
-    with (
-        atomic(output) as temporary,
-        arrow_file(temporary, "w") as file,
-        pyarrow.csv.CSVWriter(file, first.schema) as writer,
-    ):
-        for table in chain([first], rest):
-            columns = [_as_text(c) if c.type == pa.string() else c for c in table.columns]
-            writer.write_table(pa.Table.from_arrays(columns, schema=table.schema))
-
-
-def _as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    if not pc.any(pc.match_substring_regex(column.unique(), _FORMULA)).as_py():
-        return column
-    return pc.replace_substring_regex(column, _FORMULA, r"'\1")
 
 
 def _whole_tokens(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:

@@ -16,7 +16,14 @@ from polezero_fast.errors import PolezeroError
 
 FilePath = str | os.PathLike[str]
 
-FORMAT_VERSIONS = {"dataset": 1, "model": 1, "speakers": 1, "scores": 1, "metrics": 1}
+FORMAT_VERSIONS = {
+    "dataset": 1,
+    "model": 1,
+    "speakers": 1,
+    "scores": 2,
+    "metrics": 2,
+    "calibration": 1,
+}
 # The key of our JSON among a Parquet file's metadata.
 METADATA_KEY = b"polezero"
 
