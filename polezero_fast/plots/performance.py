@@ -24,7 +24,7 @@ Curves = Mapping[str, tuple[ArrayLike, ArrayLike]]
 
 PLOT_FILES = ("det.svg", "det.png", "tippett.svg", "tippett.png")
 
-_DET_PERCENTS = (1e-5, 1e-4, 0.001, 0.01, 0.1, 1, 5, 20, 40, 60, 10, 2, 0.5, 0.2, 80, 50, 30)
+_DET_PERCENTS = (1, 0.1, 0.01, 0.001, 1e-4, 1e-5, 5, 20, 40, 60, 10, 2, 0.5, 0.2, 80, 50, 30)
 _MOST_STEPS = 1000
 # Their lengths share no factor, so no two of 45 curves are alike even in black and white.
 _DASHES = ("-", "--", "-.", ":", (0, (5, 1.5, 1, 1.5, 1, 1.5)))
@@ -59,7 +59,7 @@ def det(
         shown = rates[:, ((rates >= floors[n, :, None] * (1 - 1e-9)) & (rates < 0.999)).all(axis=0)]
         label = literal(name)
         if not shown.size:
-            label = f"{label} (too few errors to draw)".strip()
+            label = f"{label} (too few errors)".strip()
         ax.plot(*ndtri(shown), label=label, **_style(n, len(systems)))
     for axis, floor in zip((ax.xaxis, ax.yaxis), floors.min(axis=0), strict=True):
         percents = _det_ticks(floor, top)
@@ -102,27 +102,27 @@ def tippett(
         xlabel="log$_{10}$ likelihood ratio",
         ylabel="Cumulative share of trials",
     )
-    return _finished(ax, "best")
+    return _finished(ax, "center left")
 
 
 def det_and_tippett(curves: Curves) -> Figure:
     """Side by side, under one legend."""
-    figure = Figure(figsize=(9, 4.2 + 0.08 * len(curves)), layout="constrained")
+    figure = Figure(figsize=(9, 4.1), layout="constrained")
     left, right = figure.subplots(1, 2, width_ratios=(1, 1.25))
     det(curves, ax=left)
     tippett(curves, ax=right)
     if len(curves) > 1:
-        _legend_below(figure, left, 3)
+        _legend_below(figure, left)
     return figure
 
 
 def write_plots(curves: Curves, folder: FilePath, prefix: str = "") -> None:
     """Write det.svg, det.png, tippett.svg and tippett.png, with ``prefix`` before each name."""
     for draw, width in ((det, 4.8), (tippett, 6.0)):
-        figure = Figure(figsize=(width, 4.4 + 0.11 * len(curves)), layout="constrained")
+        figure = Figure(figsize=(width, 4.4), layout="constrained")
         ax = draw(curves, ax=figure.add_subplot())
         if len(curves) > 1:
-            _legend_below(figure, ax, 2)
+            _legend_below(figure, ax)
         for name in PLOT_FILES:
             if name.startswith(draw.__name__):
                 save(figure, Path(folder, prefix + name))
@@ -176,13 +176,15 @@ def _labelled(ax: Axes) -> list[Any]:
     return [line for line in ax.lines if not str(line.get_label()).startswith("_child")]
 
 
-def _legend_below(figure: Figure, source: Axes, columns: int) -> None:
+def _legend_below(figure: Figure, source: Axes) -> None:
     for ax in figure.axes:
         if legend := ax.get_legend():
             legend.remove()
     lines = _labelled(source)
     labels = [line.get_label() for line in lines]
-    columns = max(1, min(columns, 28 * columns // max(map(len, labels))))
+    column_inches, row_inches = 0.8 + 0.075 * max(map(len, labels)), 0.22
+    columns = int(np.clip(figure.get_figwidth() // column_inches, 1, len(labels)))
+    figure.set_figheight(figure.get_figheight() + row_inches * np.ceil(len(labels) / columns))
     figure.legend(
         lines, labels, loc="outside lower center", ncols=columns, frameon=False, handlelength=3.5
     )
