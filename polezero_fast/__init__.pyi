@@ -14,9 +14,12 @@ from .gmm.score import score as score
 from .plots.files import plot as plot
 from .report.case import compare as compare
 from .report.evaluation import evaluate as evaluate
+from .report.fusion import apply_calibration as apply_calibration
+from .report.fusion import fuse as fuse
 from .scores import metrics as metrics
 from .scores.calibration import Calibration as Calibration
 from .scores.calibration import calibrate as calibrate
+from .scores.trials import read_trials as read_trials
 from .store.dataset import Dataset as Dataset
 from .verification.model import Model as Model
 from .verification.training import train as train

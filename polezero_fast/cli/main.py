@@ -14,7 +14,8 @@ from polezero_fast.errors import PolezeroError
 
 # Each is the function of that name in the module of that name, in the order of a user's work.
 COMMANDS = (
-    "align", "extract", "plot", "export", "train", "enrol", "score", "compare", "evaluate", "demo"
+    "align", "extract", "plot", "export", "train", "enrol", "score", "compare", "evaluate",
+    "fuse", "demo",
 )  # fmt: skip
 
 
