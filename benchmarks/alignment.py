@@ -1,4 +1,4 @@
-"""What bare audio costs: nasals found without transcripts, and the errors that follow.
+"""How well nasals are found without transcripts.
 
 python -m benchmarks.alignment ../shared/data/librispeech SCRATCH_FOLDER
 """
@@ -10,7 +10,6 @@ import numpy as np
 
 import polezero_fast as pz
 from benchmarks import known_sounds
-from benchmarks.verification import print_table, study
 from polezero_fast.corpus.textgrid import read_textgrid
 
 
@@ -27,11 +26,7 @@ def main(root, scratch):
     paths = [root / row["path"] for row in known_sounds.librispeech_rows(root, "test-clean")]
     found = np.concatenate([nasal_frames(scratch / f"{path.stem}.TextGrid") for path in paths])
     truth = np.concatenate([nasal_frames(path.with_suffix(".TextGrid")) for path in paths])
-    print(f"Precision {truth[found].mean():.2f}, recall {found[truth].mean():.2f}\n")
-    print_table({
-        "labels from transcripts": study(root, ["polezero"])["polezero"],
-        "labels from audio alone": study(root, ["polezero"], annotations=scratch)["polezero"],
-    })  # fmt: skip
+    print(f"Precision {truth[found].mean():.2f}, recall {found[truth].mean():.2f}")
 
 
 if __name__ == "__main__":

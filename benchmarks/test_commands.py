@@ -12,7 +12,7 @@ import soundfile
 
 import polezero_fast as pz
 from polezero_fast.corpus.sources import load_corpus
-from tests.helpers import COMMAND
+from tests.helpers import COMMAND, transmit
 
 
 def peak_mb(arguments, folder):
@@ -25,7 +25,7 @@ def peak_mb(arguments, folder):
         with suppress(psutil.Error):
             peak = max(peak, run.memory_info().rss)
         time.sleep(0.005)
-    assert run.returncode == 0
+    assert run.returncode == 0 or "compare" in arguments  # a case may get no number
     return peak / 2**20
 
 
@@ -45,7 +45,16 @@ def command(timed, tmp_path):
 def made(manifest, speech, tmp_path_factory):
     folder = tmp_path_factory.mktemp("made")
     soundfile.write(folder / "2s.wav", speech[:32000], 16000)
-    pz.train(manifest, folder / "model")
+    # The first speaker makes the case, so the model must not have heard them.
+    recordings = load_corpus(manifest)
+    own = [r for r in recordings if r.speaker == recordings[0].speaker]
+    pz.train([r for r in recordings if r not in own], folder / "model")
+    known, questioned = (
+        np.concatenate([soundfile.read(r.path)[0] for r in own[n::2]]) for n in (0, 1)
+    )
+    soundfile.write(folder / "known.wav", known, 16000)
+    soundfile.write(folder / "questioned.wav", questioned, 16000)
+    soundfile.write(folder / "call.wav", *transmit(questioned, 16000, "noise:20+telephone+gsm"))
     pz.extract_corpus(manifest, folder / "set", labels="N,M")
     return folder
 
@@ -80,12 +89,19 @@ def test_corpus_to_parquet(command, manifest, options):
         "train",
         "enrol",
         "score",
+        "enrol, one core",
         "compare",
+        "compare with a corpus",
         "evaluate",
     ],
 )
 def test_command(command, manifest, made, name):
-    model, (known, questioned) = made / "model", [r.path for r in load_corpus(manifest)[:2]]
+    model, sides = (
+        made / "model",
+        ["--known", made / "known.wav", "--questioned", made / "call.wav"],
+    )
+    if name == "compare":
+        sides[-1] = made / "questioned.wav"
     arguments = {
         "--help": ["--help"],
         "extract, 2 s": ["extract", made / "2s.wav", "-o", "out"],
@@ -97,16 +113,9 @@ def test_command(command, manifest, made, name):
         "train": ["train", manifest, "-o", "out"],
         "enrol": ["enrol", model, manifest, "-o", "out"],
         "score": ["score", model, "--enrol", manifest, "--test", manifest, "-o", "out.parquet"],
-        "compare": [
-            "compare",
-            model,
-            "--known",
-            known,
-            "--questioned",
-            questioned,
-            "-o",
-            "out.html",
-        ],
+        "compare": ["compare", model, *sides, "-o", "out.html"],
+        "enrol, one core": ["enrol", model, manifest, "-o", "out", "--jobs", 1],
+        "compare with a corpus": ["compare", manifest, *sides, "-o", "out.html"],
         "evaluate": ["evaluate", manifest, "-o", "out"],
     }[name]
     command("commands", name, *arguments, rounds=1 if manifest in arguments else 3)

@@ -1,219 +1,180 @@
-"""The comparison of speaker systems. Prints the tables of docs/comparison.md.
+"""The errors of speaker systems on unseen speakers. Prints the tables of docs/comparison.md.
 
-    python -m benchmarks.verification ../shared/data/librispeech [TABLE...]
+    python -m benchmarks.verification ../shared/data [TABLE...]
 
-The tables are systems, ideas, channels and trained.
-Every choice in the product was made on the dev-clean speakers. Here they only train UBMs, and all
-errors are those of the test-clean speakers.
+The tables are systems, larger, shared, calls and papers. If ENCODER names the file that
+benchmarks/encoder.py wrote, the first includes that encoder.
 """
 
+import os
 import sys
-from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
-from unittest.mock import patch
+from tempfile import TemporaryDirectory
 
 import numpy as np
+import pandas as pd
+import soundfile
 
-from benchmarks import known_sounds
-from polezero_fast.bulk.dispatch import run_all
-from polezero_fast.evaluation import protocols
-from polezero_fast.features import polezero
-from polezero_fast.gmm.mixture import one_blas_thread
-from polezero_fast.kernels import lanes
-from polezero_fast.kernels.grid import frequencies
-from polezero_fast.scores import metrics
-from polezero_fast.verification import training
+import polezero_fast as pz
+from benchmarks import degradations
+from benchmarks.trials import copies, false_support, figures, librispeech, of_sex, scored, unseen
+from polezero_fast.corpus.sources import load_corpus
 from polezero_fast.verification.names import SYSTEMS
-from polezero_fast.verification.sides import shuffled, split_speakers, tokens_of
-from polezero_fast.verification.speech import open_speech
-from polezero_fast.verification.systems import named_system
-from polezero_fast.verification.tokens import Tokens
-from polezero_fast.verification.workflow import trial_scores
 
-SPLITS = 10
-LABELS = ("N",)
+ERRORS = "| | EER % | Cllr | minimum Cllr | withheld % |\n|---|---|---|---|---|"
 
 
-@contextmanager
-def bark_scale():
-    """Fit on a warped axis: a first-order all-pass filter follows the Bark scale closely."""
-    linear = polezero.envelopes
-
-    def warped(powers, f0s, rate, out, means):
-        dense, w = lanes.empty(len(out), 512), frequencies(out.shape[1])
-        linear(powers, f0s, rate, dense, means)
-        alpha = {8000: 0.42, 16000: 0.57}[rate]
-        unwarped = w - 2 * np.arctan2(alpha * np.sin(w), 1 + alpha * np.cos(w))
-        out[:] = dense[:, (unwarped * 512 / np.pi).astype(int)]
-        out -= out.mean(axis=1, keepdims=True)
-
-    with patch.object(polezero, "envelopes", warped):
-        yield
+def errors(name, found, withheld=""):
+    eer, cllr = ([found[key], *found["intervals"][key]] for key in ("eer", "cllr"))
+    cells = "{:.1f} [{:.1f}, {:.1f}] | ".format(*100 * np.array(eer))
+    cells += "{:.2f} [{:.2f}, {:.2f}] | ".format(*cllr)
+    print(f"| {name} | {cells}{found['min_cllr']:.2f} | {withheld} |", flush=True)
 
 
-class WithDeltas(Tokens):
-    """Each column beside its slope within the token."""
-
-    def stream(self, tokens):
-        for token in tokens:
-            (frames,) = super().stream([token])
-            yield np.c_[frames, np.gradient(frames, axis=0) if len(frames) > 1 else 0 * frames]
-
-    def frames(self, tokens):
-        return np.concatenate(list(self.stream(tokens)) or [np.empty((0, 0))])
-
-    def places(self, columns):
-        own = super().places(columns)
-        return own + [place + len(self.columns) for place in own]
+def row(name, table):
+    errors(name, figures(table), f"{100 * table.log10_lr.isna().mean():.1f}")
+    return table
 
 
-def variant(base, wide=True, context=nullcontext, settings=None, **changes):
-    system = named_system(base, wide)
-    return replace(system, settings=replace(system.settings, **settings or {}), **changes), context
+def fused(name, tables, folder):
+    """Calibrated on the test speakers themselves, with each trial's own left out."""
+    paths = [folder / f"{n}.parquet" for n in range(len(tables))]
+    for table, path in zip(tables, paths, strict=True):
+        table.drop(columns=["reason", "log10_lr"]).dropna().to_parquet(path)
+    errors(name, list(pz.fuse(paths, folder / "fused")["systems"].values())[-1])
 
 
-def with_deltas():
-    return patch("polezero_fast.verification.speech.Tokens", WithDeltas)
+def encoder_scores(like, recordings):
+    embeddings = dict(np.load(os.environ["ENCODER"]))
+    for r in recordings:
+        key = f"{r.speaker}/{r.columns['session']}"
+        embeddings[key] = embeddings.get(key, 0) + embeddings[r.name]
+    a, b = (np.array([embeddings[name] for name in like[side]]) for side in ("enrol", "test"))
+    return like.assign(score=np.vecdot(a, b) / np.linalg.norm(a, axis=1))
 
 
-def reviewed(base, wide, change, **settings):
-    views = tuple(map(change, named_system(base, wide).views))
-    return variant(base, wide, settings=settings, views=views)
+def systems(data, folder):
+    """One chapter against each file of another, with dev-clean as the reference."""
+    reference, test = librispeech(data, "dev-clean"), librispeech(data, "test-clean")
+    bare = copies(reference, folder / "bare"), copies(test, folder / "bare")
+    print(ERRORS)
+    ours, mfcc = (
+        row(f"{name}, bare audio", scored(pz.train(bare[0], system=name), bare[1], bare[1], True))
+        for name in ("polezero", "mfcc-tuned")
+    )
+    print(f"| (trials) | {ours.target.sum()} and {(~ours.target).sum()} | | | |")
+    row("polezero, with labels", scored(pz.train(reference), test, test, True))
+    nasal = pz.train(reference, labels="N")
+    row("polezero on /n/ alone", scored(nasal, test, test, True))
+    row("the same, whole chapters", scored(nasal, test, test))
+    fused("polezero, calibrated by fuse", [ours], folder)
+    fused("polezero + mfcc-tuned", [ours, mfcc], folder)
+    if "ENCODER" in os.environ:
+        encoder = encoder_scores(ours, test)
+        fused("neural encoder", [encoder], folder)
+        fused("polezero + neural encoder", [ours, encoder], folder)
 
 
-def first_13(view):
-    return view._replace(columns=view.columns[:13])
+def larger(data, folder):
+    """The same, with each lot of 10 test-clean speakers scored by a model of the other 70."""
+    reference, test = (copies(librispeech(data, s), folder) for s in ("dev-clean", "test-clean"))
+    names = [name for _, name in sorted({(r.columns["sex"], r.speaker) for r in test})]
+    tables = []
+    for lot in (names[n::4] for n in range(4)):
+        model = pz.train(reference + [r for r in test if r.speaker not in lot])
+        held = [r for r in test if r.speaker in lot]
+        tables.append(scored(model, held, held, True))
+    print(ERRORS)
+    row("polezero, bare audio, 70 reference speakers", pd.concat(tables))
 
 
-def uncompensated(view):
-    return view._replace(channel=())
+def shared(data, folder):
+    """Both sides in one condition that the model was not told of."""
+    reference = copies(librispeech(data, "dev-clean"), folder / "bare")
+    test = librispeech(data, "test-clean")
+    singles = load_corpus(data / "librispeech-singles" / "manifest.csv")
+    talkers = [soundfile.read(r.path)[0] for r in singles[-8:]]
+    model = pz.train(reference)
+    print("| both sides | over LR 10, % | withheld % | EER % |\n|---|---|---|---|")
 
+    def support(name, tables):
+        table = pd.concat(tables)
+        given = table.dropna(subset="log10_lr")
+        eer = f"{100 * figures(table)['eer']:.1f}" if len(given) > len(table) / 2 else ""
+        cells = f"{100 * false_support(table):.1f} | {100 * (1 - len(given) / len(table)):.1f}"
+        print(f"| {name} | {cells} | {eer} |", flush=True)
 
-def slopes_unshifted(view):
-    return view._replace(channel=view.channel + (0.0,) * len(view.channel))
+    def through(model, channels, recordings=test):
+        for channel in channels:
+            sent = copies(recordings, folder / "sent", channel)
+            yield scored(model, sent, sent)
 
-
-TUNED = ("polezero", "polezero-roots", "mfcc-tuned")
-VARIANTS = {
-    **{name: variant(name) for name in SYSTEMS},
-    "mfcc, to 8 kHz": variant("mfcc", settings={"ceiling_hz": 8000}),
-    "mfcc, our back end": reviewed("mfcc-tuned", False, first_13, mfccs=13, mel_filters=20),
-    "polezero, the papers' back end": variant("polezero", normalised=False, relevance=16),
-    **{f"{name}, to 4 kHz": variant(name, False) for name in TUNED},
-    "polezero, Bark scale": variant("polezero", context=bark_scale),
-    "polezero, deltas": (reviewed("polezero", True, slopes_unshifted)[0], with_deltas),
-    "polezero, channel left in": reviewed("polezero", True, uncompensated),
-    "polezero, means removed": variant("polezero", remove_mean=True),
-    "polezero, to 4 kHz, channel left in": reviewed("polezero", False, uncompensated),
-    "polezero, to 4 kHz, means removed": variant("polezero", False, remove_mean=True),
-    "polezero-six, tracked": variant("polezero-six", settings={"track": True}),
-    "polezero-six, deltas": variant("polezero-six", context=with_deltas),
-    "polezero-six, Bark scale": variant("polezero-six", context=bark_scale),
-}
-
-
-def populations(root, tokens):
-    chosen = {row["speaker"] for row in known_sounds.librispeech_rows(root, "dev-clean")}
-    pairs = split_speakers(tokens)
-    return [p for p in pairs if p.speaker in chosen], [p for p in pairs if p.speaker not in chosen]
-
-
-def one_split(tokens, heard, background, test, seed):
-    """Paper 1's protocol, with 30 of the background speakers."""
-    roles = protocols.Roles(shuffled(background, seed)[:30], [], test)
-    label, trials = tokens.labels[0], protocols.Trials.among(test)
-    subsystems = protocols.run_label(tokens.system, label, tokens, heard, roles, seed)
-    return [(protocols.calibrated([one], roles), trials.enrol, trials.test) for one in subsystems]
-
-
-def study(root, names, channels=(), **reading):
-    """For each system (and channel), the trials of each split."""
-    results = {}
-    for name in names:
-        system, context = VARIANTS[name]
-        with context(), one_blas_thread(), open_speech(root / "manifest.csv", **reading) as speech:
-            tokens = speech.tokens(system, LABELS)
-            background, test = populations(root, tokens)
-            tested = {recording for pair in test for recording in pair.test.spans}
-            heard = [
-                tokens,
-                *(speech.transmitted(c, tested).tokens(system, LABELS) for c in channels),
-            ]
-            calls = [(tokens, heard, background, test, seed) for seed in range(SPLITS)]
-            splits = list(run_all(one_split, calls, shares_memory=True))
-        keys = [name, *(f"{name}, through {channel}" for channel in channels)]
-        results |= dict(zip(keys, zip(*splits, strict=True), strict=True))
-    return results
-
-
-def trained(root):
-    """`train` on 70 speakers, then `score` on the other 10, until all test-clean have had turns."""
-    system, splits = VARIANTS["polezero"][0], []
-    with one_blas_thread(), open_speech(root / "manifest.csv") as speech:
-        tokens = speech.tokens(system, LABELS)
-        background, test = populations(root, tokens)
-        for seed in range(3):
-            order, parts = shuffled(test, seed), []
-            for first in range(0, len(order), 10):
-                held = order[first : first + 10]
-                others = shuffled(background + [p for p in order if p not in held], seed)
-                model, trials = (
-                    training.train_on(system, tokens, others, seed),
-                    protocols.Trials.among(held),
-                )
-                enrolled = [
-                    b.enrol(tokens, tokens_of(tokens, [p.enrol for p in held]))
-                    for b in model.backends
-                ]
-                tests = tokens_of(tokens, [p.test for p in held])
-                lrs = model.log10_lrs(
-                    *trial_scores(model, enrolled, tokens, tests, trials.enrol, trials.test)
-                )
-                numbers = np.array([test.index(pair) for pair in held])
-                parts.append((lrs, numbers[trials.enrol], numbers[trials.test]))
-            splits.append(tuple(map(np.concatenate, zip(*parts, strict=True))))
-    return {"polezero, trained on 70 speakers": splits}
-
-
-def print_table(results):
-    """Means over the splits, of each figure and of the ends of its interval."""
-    print("| system | EER % | Cllr | minimum Cllr |\n|---|---|---|---|")
-    for name, splits in results.items():
-        figures = []
-        for lrs, enrol, test in splits:
-            lrs, enrol, test = (values[np.isfinite(lrs)] for values in (lrs, enrol, test))
-            figures.append([
-                [getattr(metrics, metric)(lrs[enrol == test], lrs[enrol != test]), *ends]
-                for metric, ends in metrics.intervals(lrs, enrol, test).items()
-            ])  # fmt: skip
-        eer, cllr, least, *_ = np.mean(figures, axis=0)
-        cells = (
-            "{:.1f} [{:.1f}, {:.1f}]".format(*100 * eer),
-            "{:.2f} [{:.2f}, {:.2f}]".format(*cllr),
+    support("as recorded", through(model, [None]))
+    support("white noise, 20 dB", through(model, [degradations.white(0)]))
+    support("low rumble, 15 dB", through(model, map(degradations.rumble, range(2))))
+    support("babble, 12 dB", through(model, (degradations.babble(n, talkers) for n in range(2))))
+    support("one room", through(model, map(degradations.room, range(4))))
+    support("one microphone", through(model, map(degradations.microphone, range(4))))
+    support("AN4", through(model, [None], unseen(data, "an4", 4)))
+    support("children", through(model, [None], unseen(data, "children", 2)))
+    men = pz.train(of_sex(reference, "M"))
+    support("women, against men", through(men, [None], of_sex(test, "F")))
+    for name in ("room", "microphone"):
+        channels = map(getattr(degradations, name), range(4))
+        support(
+            f"one {name}, with only 20 men as the reference",
+            through(men, channels, of_sex(test, "M")),
         )
-        print(f"| {name} | {' | '.join(cells)} | {least[0]:.2f} |", flush=True)
-    print()
+    nasal = pz.train(librispeech(data, "dev-clean"), labels="N")
+    for name, channel in {
+        "white noise": degradations.white(0),
+        "one microphone": degradations.microphone(0),
+    }.items():
+        sent = copies(test, folder / "sent", channel)
+        sent = [replace(r, annotation=own.annotation) for r, own in zip(sent, test, strict=True)]
+        support(f"{name}, on /n/ alone", [scored(nasal, sent, sent)])
+    narrow = pz.train(reference, narrowband=True)
+    support("calls, against `--narrowband`", through(narrow, map(degradations.call, range(2))))
 
 
-def main(root, *wanted):
-    names = list(VARIANTS)
-    ideas = names.index("polezero, Bark scale")
-    through = [name for name in names if name.startswith("polezero, to 4")] + [
-        "polezero-six",
-        "mfcc",
+def calls(data, folder):
+    """A clean chapter against another through a call."""
+    reference, test = librispeech(data, "dev-clean"), librispeech(data, "test-clean")
+    clean = copies(reference, folder / "bare"), copies(test, folder / "bare")
+    others = load_corpus(data / "librispeech-singles" / "manifest.csv")[-3:]
+    print(ERRORS)
+    for name, channel in {"call": degradations.call(0), "mobile": degradations.mobile(0)}.items():
+        sent = [copies(one, folder / name, channel) for one in (reference, test, others)]
+        both = [
+            replace(r, name=f"{r.name} {kind}", columns=r.columns | {"condition": kind})
+            for kind, recordings in (("room", clean[0]), ("line", sent[0]))
+            for r in recordings
+        ]
+        model = pz.train(both, enrol_condition="room", test_condition="line")
+        row(f"{name}, reference in both conditions", scored(model, clean[1], sent[1]))
+        model = pz.train(clean[0], test_like=sent[2])
+        row(f"{name}, clean reference and `--test-like`", scored(model, clean[1], sent[1]))
+        row(f"{name} on both sides, reference of such", scored(pz.train(sent[0]), sent[1], sent[1]))
+
+
+def papers(data, folder):
+    """Every system on /n/ alone, in paper 1's protocol, with dev-clean as the background."""
+    roles = {"background": "dev-clean", "test": "test-clean"}
+    corpus = [
+        replace(r, columns=r.columns | {"role": role})
+        for role, subset in roles.items()
+        for r in librispeech(data, subset)
     ]
-    tables = {
-        "systems": lambda: study(root, names[:ideas]),
-        "ideas": lambda: study(root, names[ideas:]),
-        "channels": lambda: study(
-            root, through, ["g711", "gsm", "amr", "noise:20", "noise:20+gsm", "telephone+amr"]
-        ),
-        "trained": lambda: trained(root),
-    }
-    for name in wanted or tables:
-        print_table(tables[name]())
+    print(ERRORS)
+    for name, found in pz.evaluate(corpus, folder, SYSTEMS, labels="N")["systems"].items():
+        if "+" not in name:
+            errors(name, found)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), *sys.argv[2:])
+    tables = {table.__name__: table for table in (systems, larger, shared, calls, papers)}
+    for name in sys.argv[2:] or tables:
+        with TemporaryDirectory() as scratch:
+            tables[name](Path(sys.argv[1]), Path(scratch))
+        print()

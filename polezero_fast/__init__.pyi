@@ -28,9 +28,15 @@ from .scores.trials import read_trials as read_trials
 from .store.dataset import Dataset as Dataset
 from .store.dataset import Measured as Measured
 from .store.dataset import Problem as Problem
+from .store.scores import left_out as left_out
+from .verification.case import Case as Case
+from .verification.case import Contribution as Contribution
+from .verification.case import Sample as Sample
+from .verification.conditions import Measures as Measures
+from .verification.enrolment import Speakers as Speakers
+from .verification.enrolment import enrol as enrol
 from .verification.model import Model as Model
+from .verification.scoring import score_corpora as score_corpora
 from .verification.training import train as train
-from .verification.workflow import enrol as enrol
-from .verification.workflow import score_corpora as score_corpora
 
 __version__: str

@@ -13,8 +13,8 @@ from polezero_fast.report.case import compare
 from polezero_fast.report.evaluation import evaluate
 from polezero_fast.simulate.synthetic import write_corpus
 from polezero_fast.store.files import FilePath, write_text
+from polezero_fast.verification.scoring import score_corpora
 from polezero_fast.verification.training import train
-from polezero_fast.verification.workflow import score_corpora
 
 logger = logging.getLogger(__name__)
 

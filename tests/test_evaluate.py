@@ -8,8 +8,7 @@ import soxr
 from scipy.signal import correlate
 
 import polezero_fast as pz
-from polezero_fast.simulate.channels import transmit
-from tests.helpers import polezero, rewritten, speech
+from tests.helpers import polezero, rewritten, speech, transmit
 
 
 def test_paper1_reports_what_its_scores_say(reference, tmp_path):
@@ -54,7 +53,7 @@ def test_paper2_fuses_labels_and_the_generic_system(reference, tmp_path):
     assert list(summary["systems"]) == names
     assert [len(speakers) for speakers in summary["speakers"].values()] == [6, 6, 8]
     assert len({name for speakers in summary["speakers"].values() for name in speakers}) == 20
-    assert "window=hamming" in summary["systems"]["polezero-six"]["settings"][0]
+    assert "Hamming window" in summary["systems"]["polezero-six"]["settings"][0]
 
 
 def test_conditions_of_the_manifest(reference, tmp_path):
@@ -72,7 +71,7 @@ def test_conditions_of_the_manifest(reference, tmp_path):
 def test_simulated_channels_raise_the_cost(reference, tmp_path):
     systems = pz.evaluate(reference, tmp_path, "polezero", simulate=["noise:5+gsm"])["systems"]
     assert systems["polezero | noise:5+gsm"]["min_cllr"] > systems["polezero"]["min_cllr"]
-    assert "wide" not in systems["polezero"]["settings"][0]
+    assert "to 3680 Hz" in systems["polezero"]["settings"][0]
 
 
 @pytest.mark.parametrize(
@@ -88,6 +87,21 @@ def test_a_channel_keeps_time(chain):
     assert (rate, len(arrived)) == (8000, len(sent))
     assert abs(correlate(arrived, sent).argmax() - (len(sent) - 1)) <= 1
     assert not np.allclose(arrived, sent, atol=1e-3)
+
+
+def test_either_side_or_both_can_be_degraded(reference, tmp_path):
+    scores = {}
+    for side in ("test", "enrol", "both"):
+        polezero(
+            "evaluate", reference, "-o", tmp_path / side, "--systems", "mfcc",
+            "--simulate", "room:0.4+pink:10+babble:20", "--simulate-on", side,
+        )  # fmt: skip
+        table = pd.read_parquet(tmp_path / side / "scores.parquet")
+        scores[side] = table.score[table.condition != "as recorded"].to_numpy()
+        assert (tmp_path / side / "2-det.svg").exists()
+    assert "on both sides" in (tmp_path / "both" / "report.html").read_text()
+    assert scores["both"].mean() > max(scores["test"].mean(), scores["enrol"].mean())
+    assert not np.allclose(scores["test"], scores["enrol"])
 
 
 def test_roles_come_from_the_manifest_and_two_are_refused(reference, tmp_path):

@@ -7,6 +7,7 @@ import polezero_fast as pz
 from polezero_fast.gmm import em
 from polezero_fast.gmm.linear import _as_models, _as_tests
 from polezero_fast.gmm.statistics import CentredStatistics
+from polezero_fast.gmm.supervectors import Aligner, Examples, Projection
 
 kinds = pytest.mark.parametrize("covariance", ["full", "diag"])
 
@@ -156,3 +157,36 @@ def test_bad_input_is_refused():
     ):
         with pytest.raises(pz.PolezeroError, match=message):
             call()
+
+
+def test_statistics_under_another_alignment_equal_plain_sums():
+    x, other = frames(0), frames(1, 300)
+    ubm = pz.train_ubm(x[:, :3], 5, "diag")
+    aligner, theirs = Aligner.fit(ubm, x[:, :3], x), as_sklearn(ubm)
+    posteriors = theirs.predict_proba(x[:, :3])
+    means = posteriors.T @ x / posteriors.sum(axis=0)[:, None]
+    offsets = x[:, None] - means
+    within = np.einsum("tc,tci,tcj->ij", posteriors, offsets, offsets) / len(x)
+    posteriors = theirs.predict_proba(other[:, :3])
+    sums = np.einsum("tc,tci->ci", posteriors, other[:, None] - means)
+    found = aligner.statistics(other[:, :3], other)[0]
+    np.testing.assert_allclose(found[:, -1], posteriors.sum(axis=0), rtol=1e-3)
+    expected = sums @ np.linalg.solve(within, sums.T)
+    np.testing.assert_allclose(found[:, :-1] @ found[:, :-1].T, expected, rtol=0.01, atol=1)
+
+
+def test_a_projection_discounts_what_degraded_copies_change():
+    rng = np.random.default_rng(0)
+    voices, noise = rng.normal(size=(60, 8, 6)), 3 * rng.normal(size=(8, 6))
+
+    def heard(speakers, level=0):
+        offsets = voices[speakers] + 0.3 * rng.normal(size=(len(speakers), 8, 6)) + level * noise
+        statistics = np.concatenate([50 * offsets, np.full((len(speakers), 8, 1), 50)], axis=2)
+        return Examples(statistics.astype(np.float32), speakers, np.zeros(len(speakers), int))
+
+    known, strangers, cosines = np.arange(40), np.arange(40, 60), []
+    for level in (0, 1):
+        projection = Projection.fit(heard(known.repeat(3)), heard(known), heard(known, level), 1)
+        a, b = (projection.embed(heard(strangers, 1).statistics, 0) for _ in range(2))
+        cosines.append((a @ b.T)[~np.eye(20, dtype=bool)].mean())
+    assert cosines[1] < 0.5 * cosines[0]

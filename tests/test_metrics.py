@@ -160,3 +160,22 @@ def test_elub_equals_lir(seed):
     )
     theirs = their_elub(np.r_[target, nontarget], np.r_[np.ones(len(target)), np.zeros(900)])
     np.testing.assert_allclose(bounds.elub(target, nontarget), theirs, atol=0.0101)
+
+
+def test_weights_count_as_repeated_trials_and_quality_as_scikit_learns_inputs():
+    scores, enrol, test = trials(40)
+    rng, target = np.random.default_rng(0), enrol == test
+    quality, repeats = rng.normal(size=(len(scores), 2)), rng.integers(1, 4, len(scores)) * 30
+    ours = pz.calibrate(scores, target, quality=quality, weights=repeats)
+    inputs = np.c_[scores, scores[:, None] * quality, quality]
+    balanced = repeats / np.where(target, repeats[target].sum(), repeats[~target].sum())
+    theirs = LogisticRegression(C=1e9, tol=1e-10).fit(inputs, target, balanced)
+    expected = theirs.decision_function(inputs) / np.log(10)
+    np.testing.assert_allclose(ours.log10_lr(scores, quality), expected, atol=0.05, rtol=0.02)
+
+
+def test_a_trial_that_lacks_a_score_is_calibrated_on_the_others():
+    (first, enrol, test), second = trials(30), trials(30, 1)[0]
+    both, alone = (pz.calibrate(s, enrol == test) for s in (np.c_[first, second], first))
+    found = both.log10_lr([[1.5, np.nan], [np.nan, np.nan]])
+    np.testing.assert_allclose(found, [*alone.log10_lr([1.5]), np.nan])

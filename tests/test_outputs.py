@@ -218,7 +218,7 @@ def test_the_case_report_in_a_browser(model, tmp_path):
     (tmp_path / "m.csv").write_text(f"path,speaker\nq.wav,{MARKUP}\n")
     case = pz.compare(model, known, tmp_path / "m.csv", tmp_path / "case.html")
     page = Page(tmp_path / "case.html")
-    assert page.text.count(MARKUP) == 3
+    assert page.text.count(MARKUP) == 4
     assert page.sources == ["data:image/svg+xml"] * 2
     hashes = [hashlib.sha256(path.read_bytes()).hexdigest() for path in (known, questioned, model)]
     for text in (

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import polezero_fast as pz
+from polezero_fast.simulate.synthetic import write_corpus
 from polezero_fast.store import files
 
 STORED = Path(__file__).parent / "stored"
@@ -35,7 +36,11 @@ def test_stored_features_give_the_stored_scores(folder):
     again = pz.score_corpora(folder / "model.pz", folder / "speakers.pz", folder / "dataset")
     assert_same_scores(again, folder / "scores.parquet", 1e-3)
     stored = pd.read_parquet(folder / "scores.parquet")
-    np.testing.assert_allclose(again["log10_lr"], stored.log10_lr, atol=1e-3)
+    if folder.name == "1":  # such a model cannot check a trial's conditions
+        assert again["log10_lr"].null_count == len(again)
+        assert all("Train it again" in reason for reason in again["reason"].to_pylist())
+    else:
+        np.testing.assert_allclose(again["log10_lr"], stored.log10_lr, atol=1e-3)
     assert pz.Dataset(folder / "dataset").rows == len(pd.read_parquet(folder / "dataset"))
     header = json.loads(pq.read_metadata(folder / "scores.parquet").metadata[b"polezero"])
     assert str(header["format_version"]) == folder.name
@@ -46,6 +51,26 @@ def test_stored_audio_gives_the_stored_scores(model):
     """A change in extraction that spoils old models fails here."""
     again = pz.score_corpora(model, *sides(model.parent))
     assert_same_scores(again, model.with_suffix(".parquet"), 0.01)
+
+
+@pytest.mark.parametrize("system", ["polezero-six", "formants", "mfcc", "mfcc-paper1", "generic"])
+def test_the_papers_systems_still_train_to_the_stored_scores(system, tmp_path):
+    folder = STORED / "1" / "systems"
+    reference = write_corpus(tmp_path, speakers=10, syllables=9, seed=5)
+    again = pz.score_corpora(pz.train(reference, system=system, components=2), *sides(folder))
+    assert_same_scores(again, folder / f"{system}.parquet", 0.01)
+
+
+def test_a_version_1_model_is_whole_and_gives_a_case_no_number(tmp_path):
+    folder = STORED / "1" / "systems"
+    pz.Model.load(folder / "polezero.pz").save(tmp_path / "again.pz")
+    again = pz.score_corpora(tmp_path / "again.pz", *sides(folder))
+    assert_same_scores(again, folder / "polezero.parquet", 0.01)
+    model = pz.Model.load(tmp_path / "again.pz")
+    assert len(model.reference["speakers"]) == len(model.validation_lrs()[0]) == 10
+    case = pz.compare(model, *(side[0] for side in sides(folder)), tmp_path / "case.html")
+    assert case.log10_lr is None
+    assert "Train it again" in (tmp_path / "case.html").read_text()
 
 
 def test_a_file_from_a_later_release_is_refused(monkeypatch):

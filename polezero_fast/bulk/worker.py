@@ -17,9 +17,9 @@ from polezero_fast.corpus.recording import Recording
 from polezero_fast.corpus.segments import Selection
 from polezero_fast.errors import PolezeroError
 from polezero_fast.features.arrow import number_array, text_array
-from polezero_fast.features.band import MIN_SECONDS, speech_band
 from polezero_fast.features.frames import Excerpt, block_frames, frame_count, sample_span
 from polezero_fast.features.measure import measure
+from polezero_fast.features.passages import survey_recording
 from polezero_fast.features.settings import Settings
 from polezero_fast.store.dataset import Footer, Measured, Problem
 from polezero_fast.store.schemas import IDENTITY, carried_name
@@ -89,16 +89,11 @@ def _blocks(job: Job, piece: Piece, footer: Footer, note: Note) -> Iterator[_Gat
     by_block: dict[int, list[Stretch]] = defaultdict(list)
     for stretch in stretches_of(piece, settings, job.selection, note):
         by_block[stretch.frames.start // block_frames(settings)].append(stretch)
-    band = None
     with open_audio(recording.path, recording.channel) as reader:
         for _, stretches in sorted(by_block.items()):
             span = range(stretches[0].frames.start, max(s.frames.stop for s in stretches))
             start, stop = sample_span(settings, rate, span)
-            if band is None:  # judged from all sounds, not just the labelled ones
-                start = max(0, min(start, piece.info.sample_count - MIN_SECONDS * rate))
-                stop = max(stop, start + MIN_SECONDS * rate)
             samples = reader.read(start, stop)
-            band = band or speech_band(samples, rate)
             count = frame_count(settings, reader.info.sample_count, rate)  # an MP3 may end early
             stretches = [
                 s._replace(frames=s.frames[: max(0, count - s.frames.start)]) for s in stretches
@@ -109,9 +104,11 @@ def _blocks(job: Job, piece: Piece, footer: Footer, note: Note) -> Iterator[_Gat
             excerpts = [Excerpt(samples, rate, frames, start) for frames in runs]
             yield _Gathered(excerpts, [(recording, stretch) for stretch in stretches])
     fingerprints = [list(fingerprint) for fingerprint in piece.fingerprints]
-    band_hz = None if band is None else list(band)
+    passages = None
+    if "bands" in settings.features and piece.frames.start == piece.whole.start:
+        passages = [findings.to_dict() for findings in survey_recording(recording)]
     footer.recordings.append(
-        Measured(recording, fingerprints, rate, piece.info.duration_s, band_hz)
+        Measured(recording, fingerprints, rate, piece.info.duration_s, passages)
     )
 
 

@@ -7,14 +7,23 @@ from typing import Any
 import click
 
 from polezero_fast.cli import options
+from polezero_fast.cli.messages import exit_if_left_out
+from polezero_fast.verification.names import SYSTEMS
 
 
 @click.command()
-@options.model
+@click.argument("model", metavar="REFERENCE_CORPUS_OR_MODEL")
 @options.side("--known", "The known speaker's recordings.")
 @options.side("--questioned", "The questioned speaker's recordings.")
 @options.output("REPORT.html", "File for the report.")
 @click.option("--note", default="", help="A line for the top of the report.")
+@click.option("--labelled-by", metavar="TEXT", default="", help="Who or what made the annotations.")
+@click.option("--sex", metavar="M|F", help="Of the reference speakers.  [default: from the case]")
+@click.option("--system", type=click.Choice(SYSTEMS), help="[default: polezero]")
+@options.labels("as for train")
+@options.conditions
+@click.option("--seed", type=click.IntRange(0), metavar="N", help="For every random choice.")
+@click.option("--save-model", metavar="MODEL", help="Keep the model that is built.")
 @options.reading
 @click.option("--known-tier", metavar="TIER", help="--tier for the known side alone.")
 @click.option("--questioned-tier", metavar="TIER", help="--tier for the questioned side alone.")
@@ -25,15 +34,24 @@ def compare(
 ) -> None:
     """Report on one case: a likelihood ratio and its basis.
 
-    With too little speech, or a bandwidth unlike the model's, the report gives the reason and no
-    number, and the exit status is 1.
+    Given a reference corpus, it builds and validates a model for this very case: the right sex,
+    each side's conditions, and their amounts of speech. --sex to --save-model are for that.
+
+    Outside what the model was validated on, the report gives the reason and no number, and the
+    exit status is 1.
     """
+    from polezero_fast.corpus.sources import is_corpus
+    from polezero_fast.report.case import caveats
     from polezero_fast.report.case import compare as run
 
-    case = run(model, known, questioned, output, **choices)
+    case = run(model, known, questioned, output, progress=True, **choices)
+    for caveat in caveats(case):
+        click.echo(caveat, err=True)
     if case.log10_lr is None:
         raise click.ClickException(f"No likelihood ratio; see {output}. {' '.join(case.reasons)}")
-    bounded = " (the bound of what the validation supports)" * (
-        case.log10_lr != case.unbounded_log10_lr
-    )
-    click.echo(f"{output}: log10 likelihood ratio {case.log10_lr:.2f}{bounded}.")
+    result = f"{output}: log10 likelihood ratio {case.log10_lr:.2f}"
+    if case.log10_lr != case.unbounded_log10_lr:
+        result += " (the bound of what the validation supports)"
+    click.echo(f"{result}.")
+    if case.model.left_out and is_corpus(model):
+        exit_if_left_out(case.model.left_out)

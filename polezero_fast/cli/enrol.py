@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from polezero_fast.cli import options
+from polezero_fast.cli.messages import exit_if_left_out
 
 
 @click.command()
@@ -16,7 +17,11 @@ from polezero_fast.cli import options
 @options.reading
 def enrol(model: str, corpus: tuple[str, ...], output: str, **choices: Any) -> None:
     """Make speaker models to score against later."""
-    from polezero_fast.verification.workflow import enrol as run
+    from polezero_fast.verification.enrolment import enrol as run
 
     speakers = run(model, corpus, output, progress=True, **choices)
     click.echo(f"{output}: {len(speakers.names):,} speakers.")
+    faulty = [(k, why) for k, why in zip(speakers.names, speakers.reasons, strict=True) if why]
+    if faulty:
+        click.echo("No ratio can be given for {:,} of them. {}: {}".format(len(faulty), *faulty[0]))
+    exit_if_left_out(speakers.left_out)

@@ -7,7 +7,8 @@ from typing import Any
 import click
 
 from polezero_fast.cli import options
-from polezero_fast.verification.names import PROTOCOLS, SYSTEMS
+from polezero_fast.cli.messages import exit_if_left_out
+from polezero_fast.verification.names import PROTOCOLS, SIMULATED_SIDES, SYSTEMS
 
 
 @click.command()
@@ -15,17 +16,21 @@ from polezero_fast.verification.names import PROTOCOLS, SYSTEMS
 @options.output("DIR", "Folder for report.html, metrics.json and scores.parquet.")
 @click.option("--systems", metavar="A,B", help=f"From {', '.join(SYSTEMS)}.")
 @click.option("--protocol", type=click.Choice(PROTOCOLS), default="paper1", show_default=True)
-@options.labels("N, or N,M for paper2")
-@click.option(
-    "--enrol-condition", metavar="NAME", help="Enrol on this `condition` of the manifest."
-)
-@click.option("--test-condition", metavar="NAME", help="Test on this one.")
+@options.labels("as for train, or N,M for paper2")
+@options.conditions
 @click.option(
     "--simulate",
     metavar="CHANNEL",
     multiple=True,
-    help="Also test through gsm, g711, alaw, amr, telephone, noise:SNR_DB, "
-    "or several joined by +. Repeatable.",
+    help="Also test through gsm, g711, alaw, amr, telephone, microphone, room:RT60_S, or noise, "
+    "pink, brown or babble with :SNR_DB; or several joined by +. Repeatable.",
+)
+@click.option(
+    "--simulate-on",
+    type=click.Choice(SIMULATED_SIDES),
+    default="test",
+    show_default=True,
+    help="The side that goes through it.",
 )
 @options.narrowband
 @options.seed
@@ -39,9 +44,11 @@ def evaluate(corpus: tuple[str, ...], output: str, **choices: Any) -> None:
     """
     from polezero_fast.report.evaluation import evaluate as run
 
-    systems = run(corpus, output, **choices)["systems"]
+    summary = run(corpus, output, **choices)
+    systems = summary["systems"]
     width = max(map(len, systems)) + 2
     click.echo(f"{'':{width}}   EER   Cllr  min Cllr")
     for name, row in systems.items():
         click.echo(f"{name:{width}}{row['eer']:6.1%}{row['cllr']:7.3f}{row['min_cllr']:10.3f}")
-    click.echo(f"Wrote report.html, metrics.json and scores.parquet in {output}")
+    click.echo(f"Wrote report.html, metrics.json, scores.parquet and plots in {output}")
+    exit_if_left_out(summary["left_out"])

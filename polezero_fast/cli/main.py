@@ -29,8 +29,8 @@ class _Commands(click.Group):
         return getattr(import_module(f"polezero_fast.cli.{cmd_name}"), cmd_name)
 
     def invoke(self, ctx: click.Context) -> None:
-        notices, logger = _Notices(), logging.getLogger("polezero_fast")
-        logger.handlers = [notices]
+        logger = logging.getLogger("polezero_fast")
+        logger.handlers = [_Notices()]
         logger.setLevel(logging.INFO)
         try:
             super().invoke(ctx)
@@ -41,15 +41,10 @@ class _Commands(click.Group):
         except KeyboardInterrupt:
             click.echo("\nStopped. `extract` and `align` resume when run again.", err=True)
             os._exit(130)  # without waiting for workers; every file that we write is atomic
-        if notices.any_error:  # an input was passed over, and the rest was done
-            ctx.exit(1)
 
 
 class _Notices(logging.Handler):
-    any_error = False
-
     def emit(self, record: logging.LogRecord) -> None:
-        self.any_error |= record.levelno >= logging.ERROR
         click.echo(record.getMessage(), err=True)
 
 

@@ -39,6 +39,14 @@ def together(*decorators: Decorator) -> Decorator:
     return lambda command: reduce(lambda done, add: add(done), reversed(decorators), command)
 
 
+conditions = together(
+    click.option(
+        "--enrol-condition",
+        metavar="NAME",
+        help="The manifest's `condition` for the enrolled side.",
+    ),
+    click.option("--test-condition", metavar="NAME", help="The one for the test side."),
+)
 reading = together(tier, channel, speaker_folder, annotations, jobs)
 analysis = together(
     click.option("--preset", type=click.Choice(list(PRESETS)), help="A paper's exact set-up."),

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from polezero_fast.cli import options
+from polezero_fast.cli.messages import exit_if_left_out
 from polezero_fast.verification.names import SYSTEMS
 
 
@@ -14,7 +15,15 @@ from polezero_fast.verification.names import SYSTEMS
 @options.corpus
 @options.output("MODEL", "File for the model.")
 @click.option("--system", type=click.Choice(SYSTEMS), default="polezero", show_default=True)
-@options.labels("N")
+@options.labels("all speech; N for the papers' systems")
+@options.conditions
+@click.option(
+    "--enrol-like",
+    metavar="CORPUS",
+    multiple=True,
+    help="Bring the reference's enrolled side to the band, noise and room of these recordings.",
+)
+@click.option("--test-like", metavar="CORPUS", multiple=True, help="Likewise for its test side.")
 @options.narrowband
 @click.option("--components", type=int, metavar="N", help="Gaussians in the UBM.")
 @click.option("--relevance", type=float, metavar="R", help="Relevance factor of MAP adaptation.")
@@ -33,11 +42,18 @@ def train(corpus: tuple[str, ...], output: str, **choices: Any) -> None:
     model = run(corpus, output, progress=True, **choices)
     lrs, reference = model.validation_lrs(), model.reference
     click.echo(
-        f"{output}: {model.system.name} on {','.join(model.labels)} up to {model.system.top_hz} Hz "
-        f"from {len(reference['speakers'])} speakers and {reference['tokens']:,} tokens.\n"
-        f"Cross-validation: EER {metrics.eer(*lrs):.1%}, Cllr {metrics.cllr(*lrs):.2f}."
+        f"{output}: {model.system.name} on {', '.join(model.labels)}, {model.system.band}, from "
+        f"{len(reference['speakers'])} speakers and {reference['seconds'] / 60:,.1f} minutes."
+    )
+    for side, simulated in zip(("enrolled", "test"), reference["simulated"], strict=True):
+        if simulated:
+            click.echo(f"Simulated on the {side} side: {simulated}.")
+    click.echo(
+        f"Cross-validation: EER {metrics.eer(*lrs):.1%}, Cllr {metrics.cllr(*lrs):.2f}, on "
+        f"{len(lrs[0]):,} speakers and {len(lrs[1]):,} pairs."
     )
     if reference["same_session"]:
         click.echo(
             f"Speakers with one known session, which flatters this: {reference['same_session']}"
         )
+    exit_if_left_out(model.left_out)

@@ -29,6 +29,15 @@ def listed(corpus: Corpus) -> list[Source]:
     return [corpus] if isinstance(corpus, str | os.PathLike | Recording) else list(corpus)
 
 
+def is_corpus(given: Corpus) -> bool:
+    """Whether this lists recordings, as a folder or a manifest does, and is not one other file."""
+    first, *others = listed(given) or [Recording("")]
+    if others or isinstance(first, Recording):
+        return True
+    path = Path(first)
+    return path.is_dir() or path.name == "wav.scp" or path.suffix.lower() in _MANIFEST_SUFFIXES
+
+
 def load_corpus(
     corpus: Corpus,
     *,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -11,20 +11,20 @@ import numpy as np
 from polezero_fast.errors import PolezeroError
 from polezero_fast.scores import metrics
 from polezero_fast.scores.calibration import calibrate, cross_calibrated
-from polezero_fast.verification.backend import Backend
-from polezero_fast.verification.sides import (
+from polezero_fast.verification.backends.ensemble import Ensemble, token_counts
+from polezero_fast.verification.reference import Reference
+from polezero_fast.verification.speech.sides import (
+    ROLES,
     Pair,
     attribute,
-    both_sides,
     by_speaker,
     comparable,
     shuffled,
-    tokens_of,
 )
+from polezero_fast.verification.speech.tokens import Token
 from polezero_fast.verification.systems import System
-from polezero_fast.verification.tokens import Tokens
+from polezero_fast.verification.validation import softened
 
-_ROLES = ("background", "development", "test")
 _FEWEST = {"background": 3, "development": 5, "test": 5}
 # Paper 2 chooses among these. A system with a thousand components is not varied.
 _COMPONENTS, _MAP_ITERATIONS = (2, 4, 8, 16), (1, 2, 5)
@@ -39,14 +39,17 @@ class Roles(NamedTuple):
     test: list[Pair]
 
 
-def assign_roles(tokens: Tokens, pairs: Sequence[Pair], paper: str, seed: int) -> Roles:
-    """From the manifest's ``role`` column, or at random in the paper's numbers."""
-    given = {name: attribute(tokens, own, "role") for name, own in by_speaker(tokens).items()}
+def assign_roles(tokens: Sequence[Token], pairs: Sequence[Pair], paper: str, seed: int) -> Roles:
+    """Divide the speakers by the ``role`` column, or at random in the paper's numbers."""
+    given = {
+        name: attribute((token.recording for token in own), "role", name)
+        for name, own in by_speaker(tokens).items()
+    }
     order = shuffled(pairs, seed)
     if any(given.values()):
-        if odd := [name for name, role in given.items() if role not in _ROLES]:
-            raise PolezeroError(f"Speaker {odd[0]} needs a role: {', '.join(_ROLES)}.")
-        roles = Roles(*([pair for pair in order if given[pair.speaker] == role] for role in _ROLES))
+        if odd := [name for name, role in given.items() if role not in Roles._fields]:
+            raise PolezeroError(f"Speaker {odd[0]} needs a role: {', '.join(Roles._fields)}.")
+        roles = Roles(*([p for p in order if given[p.speaker] == role] for role in Roles._fields))
     elif paper == "paper2":
         count = min(20, len(order) // 3)
         roles = Roles(order[:count], order[count : 2 * count], order[2 * count :])
@@ -71,74 +74,69 @@ class Trials(NamedTuple):
 
     @classmethod
     def among(cls, pairs: Sequence[Pair]) -> Trials:
-        """Of these speakers."""
+        """All trials between these speakers that stay within a sex."""
         return cls(pairs, *np.nonzero(comparable(pairs)))
 
     @property
     def target(self) -> np.ndarray:
-        """Which trials are of one speaker."""
+        """Which trials have one speaker on both sides."""
         return self.enrol == self.test
-
-    def scores(self, backend: Backend, enrol_tokens: Tokens, test_tokens: Tokens) -> np.ndarray:
-        """A raw score for each trial."""
-        enrolled = backend.enrol(
-            enrol_tokens, tokens_of(enrol_tokens, [p.enrol for p in self.pairs])
-        )
-        tests = tokens_of(test_tokens, [pair.test for pair in self.pairs])
-        return backend.scores(enrolled, test_tokens, tests, comparable(self.pairs))[
-            self.enrol, self.test
-        ]
 
 
 @dataclass(frozen=True, eq=False)
 class Subsystem:
-    """One back end's raw scores in one condition."""
+    """One label's raw scores under one system, in one condition."""
 
-    backend: Backend
+    system: System
+    label: str
+    tokens: int  # on both sides of the test speakers
     test: np.ndarray
-    development: np.ndarray | None
+    development: np.ndarray  # empty without development speakers
+
+
+def candidates(
+    system: System, label: str, background: Reference, varied: bool, seed: int
+) -> Iterator[Ensemble]:
+    """Back ends for one label: the system's own or, if ``varied``, each that paper 2 tries."""
+    varied = varied and not system.all_speech
+    sizes = _COMPONENTS if varied and system.streams[0].components <= _MOST_VARIED else [None]
+    passes = _MAP_ITERATIONS if varied and not (system.robust or system.top) else [None]
+    for components in sizes:
+        sized = system.changed(components)
+        arrays = Ensemble.trainer(sized, [label], background, seed, jobs=1)(()).arrays()
+        for iterations in passes:
+            yield Ensemble.from_arrays(sized.changed(map_iterations=iterations), [label], arrays)
 
 
 def run_label(
-    system: System,
-    label: str,
-    tokens: Tokens,
-    conditions: Sequence[Tokens],
-    roles: Roles,
-    seed: int,
-) -> list[Subsystem]:
-    """Train on the background speakers, and score with the test side from each condition."""
-    sides = both_sides(tokens, roles.background)
-    test = Trials.among(roles.test)
-    if not roles.development:
-        backend = Backend.train(system, label, tokens, sides, seed)
-        return [Subsystem(backend, test.scores(backend, tokens, one), None) for one in conditions]
-    development, candidates = Trials.among(roles.development), []
-    for variant in _sizes(system):
-        trained = Backend.train(variant, label, tokens, sides, seed)
-        for iterations in (1,) if system.normalised or system.top else _MAP_ITERATIONS:
-            candidates.append(replace(trained, system=variant.changed(map_iterations=iterations)))
-    subsystems = []
-    for one in conditions:
-        tried = [(backend, development.scores(backend, tokens, one)) for backend in candidates]
-        backend, scores = min(tried, key=lambda pair: _cllr(pair[1], development.target))
-        subsystems.append(Subsystem(backend, test.scores(backend, tokens, one), scores))
-    return subsystems
+    tried: Sequence[Ensemble], development: Reference | None, test: Reference
+) -> Subsystem:
+    """Score the test speakers, with the candidate that does best on the development speakers."""
+    best, known = tried[0], np.empty(0)
+    if development is not None:
+        target = Trials.among(development.pairs).target
+        scored = ((ensemble, _scores(ensemble, development)[0]) for ensemble in tried)
+        best, known = min(scored, key=lambda pair: _cllr(pair[1], target))
+    scores, tokens = _scores(best, test)
+    return Subsystem(best.system, best.labels[0], tokens, scores, known)
 
 
 def calibrated(subsystems: Sequence[Subsystem], roles: Roles) -> np.ndarray:
     """Log10 LRs of the test trials from these subsystems together."""
-    scores, test = np.transpose([one.test for one in subsystems]), Trials.among(roles.test)
+    scores = np.transpose([softened(one.test, one.system) for one in subsystems])
     if not roles.development:
+        test = Trials.among(roles.test)
         return cross_calibrated(scores, test.enrol, test.test)
-    known = np.transpose([one.development for one in subsystems])
+    known = np.transpose([softened(one.development, one.system) for one in subsystems])
     return calibrate(known, Trials.among(roles.development).target).log10_lr(scores)
 
 
-def _sizes(system: System) -> Iterator[System]:
-    if system.views[0].components > _MOST_VARIED:
-        return iter([system])
-    return (system.changed(count) for count in _COMPONENTS)
+def _scores(ensemble: Ensemble, speakers: Reference) -> tuple[np.ndarray, int]:
+    """A raw score for each trial among the speakers, and how many tokens their sides have."""
+    trials = Trials.among(speakers.pairs)
+    enrol, test = ([speakers.side(n, role) for n in range(len(speakers.pairs))] for role in ROLES)
+    scores = ensemble.scores(ensemble.enrol(enrol), test, trials.enrol, trials.test)
+    return scores[:, 0], int(token_counts(enrol + test, ensemble.labels[0]).sum())
 
 
 def _cllr(scores: np.ndarray, target: np.ndarray) -> float:

@@ -138,7 +138,7 @@ def _number(name: str, value: Any, low: float, high: float) -> float:
     return int(value) if whole else float(value)
 
 
-# The fits behind the ``bands`` columns, which the default speaker system uses. Its features were
+# The fits behind the ``bands`` columns, which ``polezero`` uses with labels. Its features were
 # chosen on the errors of LibriSpeech's dev-clean speakers.
 BANDS = {
     "narrow": {"ceiling_hz": 4000, "poles": 16, "zeros": 16, "cepstra": 40},

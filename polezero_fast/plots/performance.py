@@ -13,11 +13,9 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 from polezero_fast.errors import PolezeroError
-from polezero_fast.plots.style import COLOURS, ROOT_WORDS, axes, literal, save
+from polezero_fast.plots.style import COLOURS, axes, literal, save
 from polezero_fast.scores.metrics import Hull, checked
 from polezero_fast.store.files import FilePath
-from polezero_fast.verification.tokens import SHOWN
-from polezero_fast.verification.training import ROOT_BIN_HZ
 
 # Target and non-target log10 LRs, by the name of their system.
 Curves = Mapping[str, tuple[ArrayLike, ArrayLike]]
@@ -188,34 +186,3 @@ def _legend_below(figure: Figure, source: Axes) -> None:
     figure.legend(
         lines, labels, loc="outside lower center", ncols=columns, frameon=False, handlelength=3.5
     )
-
-
-def root_distributions(
-    reference: Mapping[str, list[int]], sides: Mapping[str, Mapping[str, list[int]]]
-) -> Figure:
-    """Each side's first poles and zeros, over the reference population's."""
-    figure = Figure(figsize=(9, 4.2), layout="constrained")
-    for name, ax in zip(SHOWN, figure.subplots(2, 3).flat, strict=True):
-        hz = ROOT_BIN_HZ * (np.arange(len(reference[name])) + 0.5)
-        ax.fill_between(hz, _density(reference[name]), color="0.82", label="reference population")
-        for (side, counts), dashes, colour in zip(
-            sides.items(), ("-", "--"), COLOURS, strict=False
-        ):
-            ax.plot(hz, _density(counts[name]), dashes, color=colour, label=side)
-        shown = sum(_density(counts[name]) for counts in (reference, *sides.values()))
-        top_hz = hz[np.searchsorted(np.cumsum(shown), 0.99 * np.sum(shown))] + 300
-        ax.set(
-            title=f"{ROOT_WORDS[name[:4]]} {name[4]}",
-            xlabel="Hz",
-            yticks=[],
-            xlim=(0, min(top_hz, hz[-1])),
-            ylim=(0, None),
-        )
-    figure.legend(
-        *ax.get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False
-    )
-    return figure
-
-
-def _density(counts: list[int]) -> np.ndarray:
-    return np.convolve(counts, [0.25, 0.5, 0.25], "same") / max(sum(counts), 1)

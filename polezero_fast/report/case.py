@@ -1,77 +1,190 @@
-"""The report on one case."""
+"""Comparing two speakers, and the page that reports it."""
 
 from __future__ import annotations
 
 import platform
+from collections.abc import Sequence
+from dataclasses import replace
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
 
-from polezero_fast.corpus.sources import Corpus
-from polezero_fast.plots.performance import root_distributions, tippett
+from polezero_fast.corpus.sources import Corpus, is_corpus, listed
+from polezero_fast.errors import PolezeroError
+from polezero_fast.plots.performance import tippett
 from polezero_fast.plots.style import COLOURS
 from polezero_fast.report.pages import write_page
-from polezero_fast.scores import metrics
+from polezero_fast.report.roots import root_distributions, root_histograms
+from polezero_fast.store.archive import check_replaceable
 from polezero_fast.store.files import FilePath, check_output
-from polezero_fast.verification.case import Case, sha256, weigh
+from polezero_fast.verification.case import SIDE_NAMES, Case, weigh
+from polezero_fast.verification.checks import SEX_WORDS
 from polezero_fast.verification.model import Model
+from polezero_fast.verification.provenance import hashes
+from polezero_fast.verification.speech.source import Reading, Source
+from polezero_fast.verification.systems import SPEECH
+from polezero_fast.verification.tailoring import model_for_case
+from polezero_fast.verification.wording import describe
+
+_ENOUGH_SPEAKERS = 30
 
 
 def compare(
-    model: Model | FilePath,
+    model: Model | Corpus,
     known: Corpus,
     questioned: Corpus,
     output: FilePath | None = None,
     *,
     note: str = "",
-    **reading: Any,
+    labelled_by: str = "",
+    system: str | None = None,
+    labels: str | Sequence[str] | None = None,
+    sex: str | None = None,
+    enrol_condition: str | None = None,
+    test_condition: str | None = None,
+    seed: int | None = None,
+    save_model: FilePath | None = None,
+    tier: str | None = None,
+    channel: int | str | None = None,
+    known_tier: str | None = None,
+    questioned_tier: str | None = None,
+    known_channel: int | str | None = None,
+    questioned_channel: int | str | None = None,
+    speaker_folder: int | None = None,
+    annotations: FilePath | None = None,
+    known_annotations: FilePath | None = None,
+    questioned_annotations: FilePath | None = None,
+    jobs: int | None = None,
+    progress: bool = False,
 ) -> Case:
     """Weigh one known speaker against one questioned speaker.
 
     Args:
-        model: From ``train``, or its file.
+        model: A reference corpus, from which a model is built and validated for this very case.
+            Or a model from ``train``, or its file.
         known, questioned: Each is one speaker's recordings, or a dataset of them.
         output: An HTML file to write, if any.
         note: A line for the top of the report.
-        reading: As for ``train``. ``known_tier``, ``questioned_channel`` and so on set one side.
+        labelled_by: Who or what made the annotations, for the report.
+        system, labels, enrol_condition, test_condition, seed: With a corpus, as for ``train``. By
+            default the conditions are those that measure most like each side.
+        sex: With a corpus: ``"M"`` or ``"F"``. By default the manifests or the pitch decide.
+        save_model: With a corpus: a file for the model that was built.
+        tier, channel, annotations: For the two sides, as for ``extract_corpus``. Those that begin
+            with ``known_`` or ``questioned_`` set one side.
+        speaker_folder: For the reference corpus or, given a model, for the two sides.
+        jobs, progress: As for ``extract_corpus``.
 
     Returns:
         The case. Its ``log10_lr`` is None where ``reasons`` says why there can be none.
     """
     if output is not None:
         check_output(output, ".html", ".htm")
-    given = {name: value for name, value in reading.items() if value is not None}
-    shared = {k: v for k, v in given.items() if not k.startswith(("known_", "questioned_"))}
+    builds = not isinstance(model, Model) and is_corpus(model)
+    shared = Reading(speaker_folder=None if builds else speaker_folder, jobs=jobs)
     readings = [
-        shared | {k.removeprefix(side): v for k, v in given.items() if k.startswith(side)}
-        for side in ("known_", "questioned_")
+        replace(shared, tier=t or tier, channel=c or channel, annotations=a or annotations)
+        for t, c, a in (
+            (known_tier, known_channel, known_annotations),
+            (questioned_tier, questioned_channel, questioned_annotations),
+        )
     ]
-    case = weigh(Model.load(model), known, questioned, *readings)
+    sides = [Source.open(*pair) for pair in zip((known, questioned), readings, strict=True)]
+    model_file = save_model
+    if isinstance(model, Model) or not builds:
+        building = system, labels, sex, enrol_condition, test_condition, seed, save_model
+        if any(option is not None for option in building):
+            raise PolezeroError(
+                "The system, labels, sex, conditions and seed belong to the model, which is "
+                "trained already. Leave them out, or give a reference corpus instead."
+            )
+        model_file = None if isinstance(model, Model) else str(listed(model)[0])
+        chosen = model if isinstance(model, Model) else Model.load(str(model_file))
+    else:
+        if save_model is not None:
+            check_replaceable(save_model, "model")
+        source = Source.open(model, Reading(None, None, speaker_folder, None, jobs, progress))
+        conditions = enrol_condition, test_condition
+        chosen = model_for_case(
+            source, sides, system or "polezero", labels, sex, conditions, seed or 0
+        )
+        if save_model is not None:
+            chosen.save(save_model)
+    case = weigh(chosen, *sides)
     if output is not None:
-        sides = {"known": case.known, "questioned": case.questioned}
-        reference, roots = (
-            case.model.reference["roots"],
-            {k: side.roots for k, side in sides.items()},
-        )
-        write_page(
-            output,
-            "case.html",
-            case=case,
-            sides=sides,
-            note=note,
-            model_file={} if isinstance(model, Model) else {str(model): sha256(model)},
-            reading={
-                name: value for name, value in given.items() if name not in ("jobs", "progress")
-            },
-            libraries={"Python": platform.python_version()}
-            | {n: version(n) for n in ("numpy", "numba", "soundfile")},
-            roots=root_distributions(reference, roots)
-            if reference and all(roots.values())
-            else None,
-            validation=_validation(case),
-        )
+        _write(output, case, sides, note, labelled_by, model_file)
     return case
+
+
+def caveats(case: Case) -> list[str]:
+    """What bears on how far the case's number can be trusted."""
+    reference, count = case.model.reference, len(case.model.reference["speakers"])
+    found = list(reference.get("choices", ()))
+    for name, sample, simulated in zip(
+        SIDE_NAMES, (case.known, case.questioned), reference.get("simulated", ("", "")), strict=True
+    ):
+        if simulated:
+            found.append(
+                f"The {name} side's conditions were simulated on the reference: {simulated}. "
+                "Reference recordings really made in them would be a better test."
+            )
+        if set(sample.speakers) & set(reference["speakers"]):
+            found.append(
+                f"The {name} speaker, {sample.speakers[0]}, has the name of a reference speaker. "
+                "If they are one person, the result is biased."
+            )
+        found += [f"The {name} side: {note}" for note in sample.notes]
+    if reference["same_session"]:
+        found.append(
+            f"For {reference['same_session']} of the {count} reference speakers both sides of a "
+            "trial come from one session, or from sessions that are not known. That flatters the "
+            "figures below, and overstates support for different speakers."
+        )
+    if not case.model.system.all_speech:
+        found.append(
+            "Single phones cannot tell a voice from its microphone. If both sides were recorded "
+            "with the same equipment, this ratio may be far too high: use all speech."
+        )
+    if count < _ENOUGH_SPEAKERS:
+        found.append(f"The reference has only {count} speakers. Use {_ENOUGH_SPEAKERS} or more.")
+    return found
+
+
+def _write(
+    output: FilePath,
+    case: Case,
+    sources: Sequence[Source],
+    note: str,
+    labelled_by: str,
+    model_file: FilePath | None,
+) -> None:
+    sides = dict(zip(SIDE_NAMES, (case.known, case.questioned), strict=True))
+    shown = [k for k in case.model.labels if all(k in side.spans for side in sides.values())]
+    shown = [label for label in shown if label != SPEECH] or shown
+    roots = None
+    if shown and not any(source.stored for source in sources):
+        spans = {k: [s for label in shown for s in side.spans[label]] for k, side in sides.items()}
+        roots = root_distributions({name: root_histograms(own) for name, own in spans.items()})
+    write_page(
+        output,
+        "case.html",
+        case=case,
+        sides=sides,
+        readings=dict(zip(SIDE_NAMES, (source.reading for source in sources), strict=True)),
+        note=note,
+        labelled_by=labelled_by,
+        caveats=caveats(case),
+        sex_words=SEX_WORDS,
+        settings=describe(case.model.system),
+        model_file=hashes([str(Path(model_file).absolute())] if model_file else []),
+        libraries={"Python": platform.python_version()}
+        | {name: version(name) for name in ("numpy", "numba", "soundfile")},
+        roots=roots,
+        shown=shown,
+        validation=_validation(case),
+    )
 
 
 def _validation(case: Case) -> dict[str, Any] | None:
@@ -79,19 +192,10 @@ def _validation(case: Case) -> dict[str, Any] | None:
         return None
     target, nontarget = case.validation
     figure = Figure(figsize=(8, 3.2), layout="constrained")
-    ax = figure.add_subplot()
-    tippett({"": case.validation}, ax)
+    ax = tippett({"": case.validation}, figure.add_subplot())
     ax.lines[0].set(color=COLOURS[2], label="same speaker")
     ax.lines[1].set(linestyle="--", label="different speakers")
     ax.axvspan(*case.bounds, color="0.93", zorder=-1, label="within the bounds")
     ax.axvline(case.log10_lr, color=COLOURS[1], linewidth=2, label="this case")
     ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
-    return {
-        "figure": figure,
-        "targets": len(target),
-        "nontargets": len(nontarget),
-        "cllr": metrics.cllr(target, nontarget),
-        "min_cllr": metrics.min_cllr(target, nontarget),
-        "eer": metrics.eer(target, nontarget),
-        "misleading": (int((target < 0).sum()), int((nontarget > 0).sum())),
-    }
+    return {"figure": figure, "misleading": (int((target < 0).sum()), int((nontarget > 0).sum()))}

@@ -10,13 +10,14 @@ from typing import Any
 
 from polezero_fast.corpus.sources import Corpus
 from polezero_fast.errors import PolezeroError
-from polezero_fast.evaluation.experiment import Design, run_experiment
-from polezero_fast.plots.performance import det_and_tippett
+from polezero_fast.evaluation.design import Design
+from polezero_fast.evaluation.experiment import run_experiment
+from polezero_fast.plots.performance import det_and_tippett, write_plots
 from polezero_fast.report.pages import write_page
 from polezero_fast.store.dataset import is_dataset
 from polezero_fast.store.files import FilePath, stamp, write_text
-from polezero_fast.store.scores import write_scores
-from polezero_fast.verification.speech import open_speech
+from polezero_fast.store.scores import check_scores_output, write_scores
+from polezero_fast.verification.speech.source import Reading, Source
 
 
 def evaluate(
@@ -29,10 +30,16 @@ def evaluate(
     enrol_condition: str | None = None,
     test_condition: str | None = None,
     simulate: Sequence[str] = (),
+    simulate_on: str = "test",
     narrowband: bool = False,
     seed: int = 0,
     note: str = "",
-    **reading: Any,
+    tier: str | None = None,
+    channel: int | str | None = None,
+    speaker_folder: int | None = None,
+    annotations: FilePath | None = None,
+    jobs: int | None = None,
+    progress: bool = False,
 ) -> dict[str, Any]:
     """Run a speaker-verification experiment, and write report.html, metrics.json, scores.parquet.
 
@@ -41,20 +48,23 @@ def evaluate(
         output: A folder.
         systems: From ``verification.names.SYSTEMS``. Each protocol has its defaults.
         protocol: ``"paper1"``, ``"paper2"`` or ``"mismatch"``.
-        labels: By default N, or N and M for ``"paper2"``.
+        labels: As for ``train``, but N and M by default for ``"paper2"``.
         enrol_condition, test_condition: Values of the manifest's ``condition`` column.
-        simulate: Channels for the test side, such as ``["gsm", "noise:15+amr"]``.
+        simulate: Channels to test through as well, such as ``["gsm", "room:0.5+pink:15"]``.
+        simulate_on: The side that goes through them: ``"test"``, ``"enrol"`` or ``"both"``.
         narrowband: Use nothing above 4 kHz. A simulated codec implies it.
         seed: Decides which speakers play which role.
         note: A line for the top of the report.
-        reading: As for ``train``.
+        tier, channel, speaker_folder, annotations, jobs, progress: As for ``extract_corpus``.
 
     Returns:
-        What metrics.json holds. ``["systems"][name]`` has ``eer``, ``cllr`` and ``min_cllr``.
+        What metrics.json holds. ``["systems"][name]`` has ``eer``, ``cllr`` and ``min_cllr``,
+        and ``["left_out"]`` names each recording that could not be used.
     """
     folder = Path(output)
     if folder.is_file() or is_dataset(folder):
         raise PolezeroError(f"{output} is a file or a dataset. Give a folder for the results.")
+    check_scores_output(folder / "scores.parquet")
     names = systems.split(",") if isinstance(systems, str) else systems or ()
     channels = [simulate] if isinstance(simulate, str) else simulate
     design = Design(
@@ -63,16 +73,21 @@ def evaluate(
         labels,
         (enrol_condition, test_condition),
         channels,
+        simulate_on,
         narrowband,
         seed,
     )
-    with open_speech(corpus, **reading) as speech:
-        experiment = run_experiment(speech, design)
-    summary = stamp("metrics") | {"corpus": speech.name, "note": note} | experiment.summary()
+    source = Source.open(
+        corpus, Reading(tier, channel, speaker_folder, annotations, jobs, progress)
+    )
+    experiment = run_experiment(source, design)
+    summary = stamp("metrics") | {"corpus": source.name, "note": note} | experiment.summary()
     curves: dict[str, dict[str, Any]] = defaultdict(dict)
     for result in experiment.results:
         curves[result.condition][result.system] = experiment.classes(result)
     figures = {condition: det_and_tippett(lines) for condition, lines in curves.items()}
+    for number, lines in enumerate(curves.values(), 1):
+        write_plots(lines, folder, f"{number}-" if number > 1 else "")
     write_scores(folder / "scores.parquet", experiment.table())
     write_text(folder / "metrics.json", json.dumps(summary, indent=1) + "\n")
     write_page(folder / "report.html", "evaluation.html", figures=figures, **summary)

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from polezero_fast.errors import PolezeroError
-from polezero_fast.scores.logistic import Regression, regress
+from polezero_fast.scores.logistic import RIDGE, Regression, regress
 
 Subset = tuple[int, ...]  # columns of the scores
 
@@ -24,6 +24,8 @@ _ALL_SUBSETS_UP_TO = 6
 _MOST_GROUPS, _WORK = 60, 2e7
 # Half of this many speakers calibrate about as well as all, so four groups are then enough.
 _MANY_SPEAKERS = 400
+# Quality measures are many, and must earn their weight from few speakers. In trials, as RIDGE.
+_QUALITY_RIDGE = 0.3
 
 
 @dataclass(frozen=True)
@@ -52,15 +54,19 @@ class Calibration:
         """What each system adds to each log10 likelihood ratio, and last the offset."""
         table = _as_table(scores, self.systems)
         terms, waiting = np.full((len(table), self.systems + 1), np.nan), np.ones(len(table), bool)
+        measures = np.empty((len(table), 0)) if quality is None else quality
         for subset in sorted(self.regressions, key=len, reverse=True):
             rows = np.flatnonzero(waiting & _has(table, subset))
             weights, offset = self.regressions[subset]
-            inputs = _inputs(table, quality, rows, subset)
-            if inputs[:1].size > 0 and inputs[0].size != len(weights):
+            own, slopes, offsets = np.split(
+                weights, [len(subset), (len(weights) + len(subset)) // 2]
+            )
+            if len(slopes) != measures.shape[1]:
                 raise PolezeroError("Give the quality measures that were calibrated, or none.")
+            gains = own + (measures[rows] @ slopes)[:, None] / len(subset)
             terms[rows], waiting[rows] = 0, False
-            terms[rows, -1] = offset
-            terms[rows[:, None], subset] = (inputs * weights.reshape(len(subset), -1)).sum(axis=2)
+            terms[rows, -1] = offset + measures[rows] @ offsets
+            terms[rows[:, None], subset] = gains * table[rows[:, None], subset]
         return terms
 
 
@@ -70,6 +76,7 @@ def calibrate(
     *,
     prior: float = 0.5,
     quality: np.ndarray | None = None,
+    weights: np.ndarray | None = None,
 ) -> Calibration:
     """Learn to turn one system's scores, or several systems' together, into likelihood ratios.
 
@@ -80,8 +87,9 @@ def calibrate(
         scores: Shape ``(trials,)`` or ``(trials, systems)``, with NaN where one is missing.
         target: For each trial, whether both sides are one speaker.
         prior: The weight of the target trials in the fit. The ratios are free of it.
-        quality: Shape ``(trials, systems, measures)``. A system's weight and offset then vary
-            linearly with each quality measure, such as one of duration.
+        quality: Shape ``(trials, measures)``, each about 0 for a usual trial. The scores' weight
+            and the offset then vary linearly with these quality measures (Mandasari et al., 2013).
+        weights: How much of an independent trial each one is. By default, 1.
 
     Example:
         >>> calibration = calibrate([2.1, 0.4, 1.5, 0.6, -1.0, -0.3], [1, 1, 1, 0, 0, 0])
@@ -97,7 +105,7 @@ def calibrate(
     subsets: Iterable[Subset] = (s for n in columns for s in combinations(columns, n + 1))
     if len(columns) > _ALL_SUBSETS_UP_TO:
         subsets = {*_subsets_in(table), *((n,) for n in columns)}
-    return _fitted(table, truth.astype(bool), quality, subsets, prior)
+    return _fitted(table, truth.astype(bool), quality, weights, subsets, prior)
 
 
 def cross_calibrated(
@@ -108,6 +116,7 @@ def cross_calibrated(
     most_groups: int = _MOST_GROUPS,
     *,
     target: np.ndarray | None = None,
+    weights: np.ndarray | None = None,
 ) -> np.ndarray:
     """Log10 LRs of trials between numbered speakers, each calibrated without its own two.
 
@@ -123,9 +132,9 @@ def cross_calibrated(
         rows = np.flatnonzero(((left == a) & (right == b)) | ((left == b) & (right == a)))
         if subsets := _subsets_in(table[rows]):
             others = np.flatnonzero((left != a) & (left != b) & (right != a) & (right != b))
-            own, known = (None if quality is None else quality[k] for k in (rows, others))
-            calibration = _fitted(table.take(others, axis=0), target[others], known, subsets)
-            log10_lr[rows] = calibration.log10_lr(table[rows], own)
+            known = table.take(others, axis=0), target[others]
+            calibration = _fitted(*known, _at(quality, others), _at(weights, others), subsets)
+            log10_lr[rows] = calibration.log10_lr(table[rows], _at(quality, rows))
     return log10_lr
 
 
@@ -133,6 +142,7 @@ def _fitted(
     table: np.ndarray,
     target: np.ndarray,
     quality: np.ndarray | None,
+    weights: np.ndarray | None,
     subsets: Iterable[Subset],
     prior: float = 0.5,
 ) -> Calibration:
@@ -140,22 +150,20 @@ def _fitted(
     for subset in sorted(subsets):
         rows = np.flatnonzero(_has(table, subset))
         if 0 < np.count_nonzero(target[rows]) < len(rows):
-            inputs = _inputs(table, quality, rows, subset).reshape(len(rows), -1)
-            regressions[subset] = regress(inputs, target[rows], prior)
+            inputs = table.take(rows, axis=0)[:, subset]
+            ridges = [RIDGE] * len(subset)
+            if quality is not None:
+                measures = quality[rows]
+                inputs = np.hstack([inputs, inputs.mean(axis=1)[:, None] * measures, measures])
+                ridges += [_QUALITY_RIDGE] * 2 * measures.shape[1]
+            regressions[subset] = regress(inputs, target[rows], ridges, prior, _at(weights, rows))
     if not regressions:
         raise PolezeroError("Calibration needs same- and different-speaker trials. Add speakers.")
     return Calibration(table.shape[1], regressions)
 
 
-def _inputs(
-    table: np.ndarray, quality: np.ndarray | None, rows: np.ndarray, subset: Subset
-) -> np.ndarray:
-    """By (trial, system): the score, its product with each quality measure, and the measures."""
-    scores = table.take(rows, axis=0)[:, subset, None]
-    if quality is None:
-        return scores
-    measures = quality[rows[:, None], subset]
-    return np.concatenate([scores, scores * measures, measures], axis=2)
+def _at(values: np.ndarray | None, rows: np.ndarray) -> np.ndarray | None:
+    return None if values is None else values[rows]
 
 
 def _has(table: np.ndarray, subset: Subset) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,42 +22,42 @@ class Regression(NamedTuple):
     offset: float
 
 
-def regress(inputs: np.ndarray, target: np.ndarray, prior: float = 0.5) -> Regression:
+def regress(
+    inputs: np.ndarray,
+    target: np.ndarray,
+    ridges: Sequence[float],
+    prior: float = 0.5,
+    weights: np.ndarray | None = None,
+) -> Regression:
     """Fit to inputs of shape (trials, columns), with the classes weighted as if by this prior."""
-    priors = prior, 1 - prior
-    classes = [np.ones((inputs.shape[1] + 1, np.count_nonzero(k))) for k in (target, ~target)]
-    for x, rows in zip(classes, (target, ~target), strict=True):
-        for row, column in zip(x, inputs.T, strict=False):  # the last row stays 1, for the offset
-            row[:] = column[rows]
-    centre = np.dot(priors, [x[:-1].mean(axis=1) for x in classes])
-    variance = np.zeros(len(centre))
-    for p, x in zip(priors, classes, strict=True):
-        x[:-1] -= centre[:, None]
-        variance += p * np.einsum("ij,ij->i", x[:-1], x[:-1]) / x.shape[1]
-    spread = np.sqrt(variance) + 1e-9
-    for sign, x in zip((1, -1), classes, strict=True):
-        x *= sign / np.r_[spread, 1][:, None]
-    ridge = np.r_[np.full(len(spread), RIDGE / min(x.shape[1] for x in classes)), 1e-12]
+    weights = np.ones(len(inputs)) if weights is None else weights
+    totals = weights[target].sum(), weights[~target].sum()
+    mass = weights * np.where(target, prior / totals[0], (1 - prior) / totals[1])
+    signed = np.ones((inputs.shape[1] + 1, len(inputs)))  # the last row is for the offset
+    signed[:-1] = inputs.T
+    centre = signed[:-1] @ mass
+    signed[:-1] -= centre[:, None]
+    spread = np.sqrt(np.einsum("ij,ij,j->i", signed[:-1], signed[:-1], mass)) + 1e-9
+    signed[:-1] /= spread[:, None]
+    signed *= np.where(target, 1, -1)
+    ridge = np.r_[np.divide(ridges, min(totals)), 1e-12]
     w = np.zeros(len(ridge))
     if len(inputs) > 5 * _PILOT_TRIALS:
-        pilot = [x[:, :: 1 + x.shape[1] // _PILOT_TRIALS].copy() for x in classes]
-        w = _newton(w, pilot, priors, ridge)
-    w = _newton(w, classes, priors, ridge)
-    weights = w[:-1] / spread
+        classes = map(np.flatnonzero, (target, ~target))
+        few = [rows[:: 1 + len(rows) // _PILOT_TRIALS] for rows in classes]
+        masses = [p * mass[k] / mass[k].sum() for p, k in zip((prior, 1 - prior), few, strict=True)]
+        w = _newton(w, signed[:, np.concatenate(few)], np.concatenate(masses), ridge)
+    w = _newton(w, signed, mass, ridge)
+    slopes = w[:-1] / spread
     return Regression(
-        weights / _LN10, float(w[-1] - weights @ centre - np.log(prior / (1 - prior))) / _LN10
+        slopes / _LN10, float(w[-1] - slopes @ centre - np.log(prior / (1 - prior))) / _LN10
     )
 
 
-def _newton(
-    w: np.ndarray, classes: list[np.ndarray], priors: tuple[float, float], ridge: np.ndarray
-) -> np.ndarray:
-    """Each class is (inputs, trials), signed so that a positive ``w @ x`` is the right answer."""
-    blocks = [
-        (p / x.shape[1], x[:, first : first + _BLOCK])
-        for p, x in zip(priors, classes, strict=True)
-        for first in range(0, x.shape[1], _BLOCK)
-    ]
+def _newton(w: np.ndarray, signed: np.ndarray, masses: np.ndarray, ridge: np.ndarray) -> np.ndarray:
+    """Each trial is a column, signed so that a positive ``w @ x`` is the right answer."""
+    starts = range(0, len(masses), _BLOCK)
+    blocks = [(masses[n : n + _BLOCK], signed[:, n : n + _BLOCK]) for n in starts]
 
     def at(w: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         cost, gradient, hessian = ridge @ w**2 / 2, ridge * w, np.diag(ridge)
@@ -65,9 +66,9 @@ def _newton(
             odds = np.exp(-abs(margin))  # of the less likely answer, so it cannot overflow
             likelier = 1 / (1 + odds)
             other = odds * likelier
-            cost -= mass * (np.log(likelier).sum() + np.minimum(margin, 0).sum())
-            gradient -= mass * (x @ np.where(margin > 0, other, likelier))
-            hessian += mass * (x * (other * likelier) @ x.T)
+            cost -= mass @ (np.log(likelier) + np.minimum(margin, 0))
+            gradient -= x @ (mass * np.where(margin > 0, other, likelier))
+            hessian += x * (mass * other * likelier) @ x.T
         return cost, gradient, hessian
 
     now = at(w)

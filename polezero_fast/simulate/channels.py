@@ -1,103 +1,90 @@
-"""Simulated transmission channels, which leave the audio in time with its labels."""
+"""The channels that ``evaluate --simulate`` names, such as ``room:0.5+pink:15+gsm``."""
 
 from __future__ import annotations
 
-import io
 import re
 import shutil
-import subprocess
-import zlib
-from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
-import soundfile
-import soxr
 
-from polezero_fast.corpus.audio import open_audio
-from polezero_fast.corpus.recording import Recording
 from polezero_fast.errors import PolezeroError
+from polezero_fast.simulate import noise, rooms
+from polezero_fast.simulate.codecs import CODECS, TELEPHONE_RATE
+from polezero_fast.simulate.degradation import Degradation
 
-TELEPHONE_RATE = 8000
-_TELEPHONE_BAND_HZ = (300, 3400)
-_AMR_DELAY = 40  # samples of look-ahead in the encoder
-_NOISE = re.compile(r"noise(?::(-?\d{1,3}(?:\.\d+)?))?")
-_DEFAULT_SNR_DB = 20.0
+_SLOPES_DB = {"noise": 0, "white": 0, "pink": -3, "brown": -6}  # an octave
+# The default, least and greatest of each stage's number: an SNR in dB, or an RT60 in seconds.
+_NUMBERS = dict.fromkeys([*_SLOPES_DB, "babble"], (20.0, -100, 200)) | {"room": (0.5, 0.1, 3)}
+_STAGE = re.compile(r"([a-z0-9]+)(?::(-?\d{1,3}(?:\.\d+)?))?")
 
 
-def parse_channel_chain(text: str) -> list[str]:
-    """The stages of a channel such as ``noise:15+gsm``."""
-    stages = [stage.strip().lower() for stage in text.split("+")]
-    for stage in stages:
-        if stage not in _AT_8_KHZ and not _NOISE.fullmatch(stage):
+@dataclass(frozen=True, eq=False)
+class Chain:
+    """A ``Channel`` of named stages. Every recording gets the same room and microphone.
+
+    Attributes:
+        stages: Each one's name and number.
+        rate: Audio is first resampled to this.
+        talkers: Speech at that rate, for babble.
+    """
+
+    stages: tuple[tuple[str, float], ...]
+    rate: int
+    talkers: Sequence[np.ndarray] = ()
+    seed: int = 0
+
+    def __call__(
+        self, samples: np.ndarray, rate: int, rng: np.random.Generator
+    ) -> tuple[np.ndarray, int]:
+        for degradation in _degradations(self):
+            samples, rate = degradation(samples, rate, rng)
+        return samples, rate
+
+
+def parse_stages(text: str) -> tuple[tuple[str, float], ...]:
+    """The name and number of each stage of a channel."""
+    stages = []
+    for stage in text.lower().split("+"):
+        match = _STAGE.fullmatch(stage.strip())
+        name, written = match.groups() if match else ("", None)
+        default, least, most = _NUMBERS.get(name, (0, 0, 0))
+        number = float(written or default)
+        if name not in (*_NUMBERS, *CODECS, "microphone") or not least <= number <= most:
             raise PolezeroError(
-                f"{stage!r} is no simulated channel. Choose from {', '.join(_AT_8_KHZ)} and "
-                "noise:SNR_DB, joined by +."
+                f"{stage!r} is no simulated channel. Choose from {', '.join(CODECS)}, "
+                "microphone, room:RT60_S (0.1 to 3), and noise, pink, brown or babble with "
+                ":SNR_DB, joined by +."
             )
-    if "amr" in stages and shutil.which("sox") is None:
-        raise PolezeroError("AMR-NB needs sox. On Debian: apt install sox libsox-fmt-base.")
-    return stages
+        if name == "amr" and shutil.which("sox") is None:
+            raise PolezeroError("AMR-NB needs sox. On Debian: apt install sox libsox-fmt-base.")
+        stages.append((name, number))
+    return tuple(stages)
 
 
-def transmit(samples: np.ndarray, rate: int, chain: str, seed: int = 0) -> tuple[np.ndarray, int]:
-    """The samples after each stage of the channel, and their rate."""
-    for stage in parse_channel_chain(chain):
-        if noise := _NOISE.fullmatch(stage):
-            level = samples.std() * 10 ** (-float(noise[1] or _DEFAULT_SNR_DB) / 20)
-            samples = samples + level * np.random.default_rng(seed).standard_normal(len(samples))
+def narrows(stages: Sequence[tuple[str, float]]) -> bool:
+    """Whether a channel ends at 8 kHz."""
+    return any(name in CODECS for name, _ in stages)
+
+
+@lru_cache(maxsize=4)
+def _degradations(chain: Chain) -> list[Degradation]:
+    rate, rng, found = chain.rate, np.random.default_rng(chain.seed), []
+    for name, number in chain.stages:
+        rate = TELEPHONE_RATE if name in CODECS else rate
+        if name in CODECS:
+            found.append(Degradation(rate, codec=name))
+        elif name == "room":
+            found.append(Degradation(rate, rooms.room(number, 0, rate, rng)))
+        elif name == "microphone":
+            found.append(Degradation(rate, rooms.microphone(rate, rng)))
+        elif name == "babble":
+            loop = noise.babble(chain.talkers[:6], chain.rate, rng)
+            loop = Degradation(rate)(loop, chain.rate, rng)[0]
+            found.append(Degradation(rate, loop=loop, snr_db=number))
         else:
-            samples, rate = soxr.resample(samples, rate, TELEPHONE_RATE), TELEPHONE_RATE
-            # A network levels its input; a codec would otherwise hear faint speech as noise.
-            gain = 0.5 / max(abs(samples).max(), 1e-9)
-            samples = _AT_8_KHZ[stage](gain * samples)[: len(samples)] / gain
-    return samples, rate
-
-
-def transmitted_copy(recording: Recording, chain: str, path: Path) -> Recording:
-    """The recording as it would arrive, written to ``path``."""
-    with open_audio(recording.path, recording.channel) as reader:
-        samples, rate = reader.read(0, reader.info.sample_count), reader.info.sample_rate
-    soundfile.write(
-        path, *transmit(samples, rate, chain, zlib.crc32(ascii(recording.name).encode())), "FLOAT"
-    )
-    return replace(recording, path=str(path), channel=None)
-
-
-def _through_codec(subtype: str, samples: np.ndarray) -> np.ndarray:
-    stored = io.BytesIO()
-    soundfile.write(stored, samples, TELEPHONE_RATE, subtype, format="WAV")
-    stored.seek(0)
-    with soundfile.SoundFile(stored) as file:
-        return file.read(file.frames)
-
-
-def _through_amr(samples: np.ndarray) -> np.ndarray:
-    """At 12.2 kbit/s."""
-    raw = ["-t", "f32", "-r", str(TELEPHONE_RATE), "-c", "1", "-"]
-    data = np.pad(samples, (0, 320)).astype(np.float32).tobytes()
-    for arguments in ([*raw, "-t", "amr-nb", "-C", "7", "-"], ["-t", "amr-nb", "-", *raw]):
-        run = subprocess.run(
-            ["sox", "-D", *arguments], input=data, capture_output=True, check=False
-        )
-        if run.returncode:
-            raise PolezeroError("This sox has no AMR-NB. On Debian: apt install libsox-fmt-base.")
-        data = run.stdout
-    return np.frombuffer(data, np.float32)[_AMR_DELAY:]
-
-
-def _through_bandpass(samples: np.ndarray) -> np.ndarray:
-    from scipy.signal import butter, sosfiltfilt
-
-    band = butter(4, _TELEPHONE_BAND_HZ, "bandpass", output="sos", fs=TELEPHONE_RATE)
-    return sosfiltfilt(band, samples)
-
-
-_AT_8_KHZ: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "gsm": partial(_through_codec, "GSM610"),
-    "g711": partial(_through_codec, "ULAW"),
-    "alaw": partial(_through_codec, "ALAW"),
-    "amr": _through_amr,
-    "telephone": _through_bandpass,
-}
+            loop = noise.sloping_noise(_SLOPES_DB[name], rate, rng)
+            found.append(Degradation(rate, loop=loop, snr_db=number))
+    return found

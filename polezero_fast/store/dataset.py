@@ -48,7 +48,9 @@ class Measured(NamedTuple):
     fingerprints: list[list[int]]  # of the audio, then of the annotation if there is one
     sample_rate: int
     duration_s: float
-    band_hz: list[float] | None  # where its speech lies
+    # With the features ``bands``: ``features.passages.Findings``, so that no audio is needed.
+    passages: list[dict[str, Any]] | None = None
+    band_hz: list[float] | None = None  # only in format version 1: where its speech lies
 
 
 @dataclass
@@ -160,9 +162,7 @@ class Dataset:
         found: dict[str, Measured] = {}
         for footer in self._footers:
             for measured in footer.recordings:
-                earlier = found.get(measured.recording.name)
-                if earlier is None or earlier.band_hz is None:
-                    found[measured.recording.name] = measured
+                found.setdefault(measured.recording.name, measured)
         return found
 
     @property

@@ -26,7 +26,15 @@ SCORES = [
     Column("enrol", _TEXT, "", "the enrolled speaker, or a recording that has none"),
     Column("test", _TEXT, "", "the tested speaker, or a recording that has none"),
     Column("score", pa.float64(), "", "uncalibrated score; null if the sides share no label"),
-    Column("log10_lr", pa.float64(), "", "calibrated log10 likelihood ratio; null likewise"),
+    Column(
+        "log10_lr", pa.float64(), "", "calibrated log10 likelihood ratio; null if it is withheld"
+    ),
+]
+_WITHHELD = [
+    Column("reason", _TEXT, "", "why log10_lr is null, and what will work; null where it is given"),
+    Column("enrol_speaker", _TEXT, "", "with a trial list: whose the enrolled side is, if known"),
+    Column("test_speaker", _TEXT, "", "likewise for the test side"),
+    Column("target", pa.bool_(), "", "with a trial list that has a key: its answer"),
 ]
 TRIALS = [
     Column("system", _TEXT, "", "the system, with its label where there are several"),
@@ -54,7 +62,7 @@ def published() -> dict[str, str]:
     tables = {
         "features": ("dataset", [*IDENTITY, *measured_columns(Settings(features=KINDS))]),
         "problems": ("dataset", PROBLEMS),
-        "scores": ("scores", SCORES),
+        "scores": ("scores", [*SCORES, *_WITHHELD]),
         "trials": ("scores", TRIALS),
     }
     texts = {}

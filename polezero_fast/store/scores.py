@@ -74,6 +74,11 @@ def header_of(schema: pa.Schema) -> dict[str, Any]:
     return header if isinstance(header, dict) else {}
 
 
+def left_out(table: pa.Table) -> dict[str, str]:
+    """Why, by name, each recording behind a table from ``score_corpora`` could not be used."""
+    return header_of(table.schema).get("left_out", {})
+
+
 def _is_csv(path: FilePath) -> bool:
     return Path(path).suffix.lower() == ".csv"
 

@@ -2,39 +2,81 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from polezero_fast.corpus.sources import Corpus
+from polezero_fast.corpus.audio import fingerprint
+from polezero_fast.corpus.recording import Recording
 from polezero_fast.errors import PolezeroError
-from polezero_fast.scores.bounds import elub
-from polezero_fast.store.files import FilePath
+from polezero_fast.features.fingerprint import Index
+from polezero_fast.features.passages import Span
+from polezero_fast.gmm.mixture import one_blas_thread
+from polezero_fast.scores import metrics
+from polezero_fast.verification.backends.ensemble import by_label
+from polezero_fast.verification.checks import (
+    BOTH_UNUSUAL,
+    NO_COMMON_LABEL,
+    SAME_SPEECH,
+    TRAIN_AGAIN,
+    Checked,
+    both_unusual,
+    check_sides,
+    no_speech,
+    stretches,
+)
+from polezero_fast.verification.conditions import Measures, quality
 from polezero_fast.verification.model import Model
-from polezero_fast.verification.speech import NoSpeechError, Speech, open_speech
-from polezero_fast.verification.suitability import unlike_lower_edge
-from polezero_fast.verification.tokens import Tokens
-from polezero_fast.verification.training import low_edge_hz, root_histograms
-from polezero_fast.verification.workflow import trial_scores
+from polezero_fast.verification.provenance import hashes, measured_files
+from polezero_fast.verification.speech.hearing import Listener, listening
+from polezero_fast.verification.speech.sides import ENROL, TEST
+from polezero_fast.verification.speech.source import NoSpeechError, Source
+from polezero_fast.verification.speech.stored import check_settings
+from polezero_fast.verification.speech.tokens import counted, seconds_of, with_label
 
+SIDE_NAMES = ("known", "questioned")
+# A few phones are too few to rest a case on, whatever the validation says.
 MIN_TOKENS, MIN_SECONDS = 5, 0.25
 
 
 @dataclass
 class Sample:
-    """What one side of a case consists of."""
+    """What one side of a case consists of.
 
-    files: dict[str, str]  # the SHA-256 of each
-    used: dict[str, int] = field(default_factory=dict)  # tokens, by label
-    left_out: dict[str, int] = field(default_factory=dict)  # tokens, by reason
+    Attributes:
+        files: The SHA-256 of each file that was read, lists of recordings included.
+        used: How many tokens there are of each label.
+        left_out: How many tokens were not used, by reason.
+        seconds: Of the speech that was used.
+        measures: Its conditions, if it has any speech.
+        stretches: By the name of each recording, the spans of time that were used.
+        spans: By label, each token's recording and span of time.
+        notes: What a reader should know of it.
+    """
+
+    files: dict[str, str]
+    recordings: list[Recording]
+    used: dict[str, int] = field(default_factory=dict)
+    left_out: dict[str, int] = field(default_factory=dict)
     seconds: float = 0.0
     band_hz: tuple[float, float] | None = None
-    roots: dict[str, list[int]] = field(default_factory=dict)
     speakers: list[str] = field(default_factory=list)
+    measures: Measures | None = None
+    stretches: dict[str, list[Span]] = field(default_factory=dict)
+    spans: dict[str, list[tuple[Recording, Span]]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+class Contribution(NamedTuple):
+    """One stream's raw score, and what it adds to the log10 LR before the bounds."""
+
+    label: str
+    stream: str
+    score: float
+    log10_lr: float
 
 
 @dataclass
@@ -44,9 +86,10 @@ class Case:
     Attributes:
         log10_lr: Calibrated, and bounded to what the validation supports. None if ``reasons``
             says why no number can be given.
-        unbounded_log10_lr: Before the bounds.
+        unbounded_log10_lr: Before the bounds: the ``contributions`` and the ``offset``, summed.
         bounds: The lower and upper bound on ``log10_lr``.
-        validation: Target and non-target log10 LRs of reference trials with about as many tokens.
+        validation: Target and non-target log10 LRs of the reference trials most like the case.
+        figures: Their EER, Cllr and so on, as from ``metrics.figures``.
     """
 
     model: Model
@@ -57,93 +100,111 @@ class Case:
     unbounded_log10_lr: float | None = None
     bounds: tuple[float, float] | None = None
     validation: tuple[np.ndarray, np.ndarray] | None = None
+    figures: dict[str, Any] | None = None
+    contributions: list[Contribution] = field(default_factory=list)
+    offset: float | None = None
 
 
-def sha256(path: FilePath) -> str:
-    """The hash of a file's bytes."""
-    with Path(path).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def weigh(
-    model: Model,
-    known: Corpus,
-    questioned: Corpus,
-    known_reading: dict[str, Any],
-    questioned_reading: dict[str, Any],
-) -> Case:
+def weigh(model: Model, known: Source, questioned: Source) -> Case:
     """Compare the two sides, or find why they cannot be."""
     with (
-        open_speech(known, **known_reading) as first,
-        open_speech(questioned, **questioned_reading) as second,
+        listening(known, model.system, model.labels) as first,
+        listening(questioned, model.system, model.labels) as second,
+        one_blas_thread(),
     ):
-        reasons: list[str] = []
-        known_sample, enrol = _examine(model, first, "known", reasons)
-        questioned_sample, test = _examine(model, second, "questioned", reasons)
+        reasons = [] if model.limits else [TRAIN_AGAIN]
+        known_sample, enrol = _examine(model, first, ENROL, reasons)
+        questioned_sample, test = _examine(model, second, TEST, reasons)
         case = Case(model, known_sample, questioned_sample, reasons)
-        if enrol is None or test is None or reasons:
+        if len(Index(enrol.prints).owners_of(test.prints[0])):
+            reasons.insert(0, SAME_SPEECH)
+        if reasons:
             return case
-        if _heard(enrol, known_sample) & _heard(test, questioned_sample):
-            reasons.append("The same speech is on both sides. Give different recordings.")
-            return case
-        enrolled, only = [b.enrol(enrol, [enrol.all]) for b in model.backends], np.zeros(1, int)
-        scores, scarcities = trial_scores(model, enrolled, test, [test.all], only, only)
-    log10_lr = float(model.log10_lrs(scores, scarcities)[0])
-    if np.isnan(log10_lr):
-        reasons.append("The two sides have no label in common. Give more speech.")
+        only, ensemble = np.zeros(1, int), model.ensemble
+        streams = ensemble.stream_scores(ensemble.enrol(enrol.sides), test.sides, only, only)
+    *terms, offset = all_terms = model.terms(by_label(streams), enrol.measures, test.measures)[0]
+    if np.isnan(offset):
+        reasons.append(NO_COMMON_LABEL)
+    elif both_unusual(model, enrol.measures, test.measures, all_terms.sum(keepdims=True))[0]:
+        reasons.append(BOTH_UNUSUAL)
+    if reasons:
         return case
-    case.validation = model.validation_lrs(_likest_length(model, scarcities[0]))
-    case.bounds, case.unbounded_log10_lr = elub(*case.validation), log10_lr
-    case.log10_lr = float(np.clip(log10_lr, *case.bounds))
+    for (label, backends), (scores,), term in zip(
+        ensemble.backends.items(), streams, terms, strict=True
+    ):
+        case.contributions += [
+            Contribution(
+                label, backend.stream.name, float(score), float(term * score / scores.sum())
+            )
+            for backend, score in zip(backends, scores, strict=True)
+            if np.isfinite(score)
+        ]
+    validation, like = model.validation, quality(enrol.measures, test.measures)[0]
+    rungs = validation.rungs_of([known_sample.seconds, questioned_sample.seconds])
+    rows = validation.nearest(rungs, like)
+    case.validation, case.bounds = validation.classes(rows), validation.bounds(rungs, like)
+    case.figures = metrics.figures(validation.log10_lr[rows], *validation.trials.speakers[rows].T)
+    case.offset, case.unbounded_log10_lr = float(offset), float(all_terms.sum())
+    case.log10_lr = float(np.clip(case.unbounded_log10_lr, *case.bounds))
     return case
 
 
 def _examine(
-    model: Model, speech: Speech, side: str, reasons: list[str]
-) -> tuple[Sample, Tokens | None]:
-    speech.check_settings(model.system)
-    paths = [path for r in speech.recordings for path in r.files]
-    paths += map(str, speech.dataset.parts if speech.dataset else ())
-    sample = Sample({path: sha256(path) for path in dict.fromkeys(paths) if Path(path).is_file()})
+    model: Model, listener: Listener, role: int, reasons: list[str]
+) -> tuple[Sample, Checked]:
+    source, system, name = listener.source, model.system, SIDE_NAMES[role]
+    if source.dataset is not None:
+        check_settings(system, source.dataset)
+        if changed := [path for path in source.dataset.changed_files() if Path(path).is_file()]:
+            raise PolezeroError(
+                f"{changed[0]} has changed since {source.name} was extracted, so a report could "
+                "not say what was measured. Give the audio, or extract it again."
+            )
+    paths = [*source.lists, *measured_files(source)]
+    before = {path: fingerprint(path) for path in paths if Path(path).is_file()}
+    sample = Sample(hashes(before), source.recordings)
     try:
-        tokens = speech.tokens(model.system, model.labels, shown=True)
+        heard = listener.hear()
     except NoSpeechError as error:
-        reasons.append(f"The {side} side cannot be used. {error}")
-        return sample, None
-    sample.speakers = sorted({token.speaker for token in tokens.all if token.speaker})
+        reasons.append(f"The {name} side cannot be used. {error}")
+        return sample, check_sides(model, [[]], role)
+    if changed := [path for path, was in before.items() if fingerprint(path) != was]:
+        raise PolezeroError(f"{changed[0]} changed while it was measured. Run the command again.")
+    sample.speakers = sorted({token.speaker for token in heard.tokens if token.speaker})
     if len(sample.speakers) > 1:
         raise PolezeroError(
-            f"The {side} side holds several speakers ({', '.join(sample.speakers[:4])}). "
+            f"The {name} side holds several speakers ({', '.join(sample.speakers[:4])}). "
             "Give one: list only that speaker's recordings, or choose their tier."
         )
-    reasons += [f"The {side} side cannot be used whole. {r}" for r in speech.passed_over.values()]
-    sample.used = dict(Counter(token.label for token in tokens.all))
+    checked = check_sides(model, [heard.tokens], role)
+    (side,), faults = checked.sides, [*list(heard.left_out.values())[:1], *checked.faults[0]]
+    if len(heard.left_out) > 1:
+        faults[0] += f" ({len(heard.left_out) - 1} more of its recordings cannot be used.)"
+    sample.used = dict(Counter(token.label for token in side))
     sample.left_out = {
-        "too short, or at an end of the recording": tokens.frameless,
-        "no frame could be measured": tokens.unmeasured,
+        "too short, or at an end of the recording": heard.frameless,
+        "no frame could be measured": heard.unmeasured,
+        "the same speech again": len(heard.tokens) - len(side),
     }
-    sample.seconds = sum(t.stop - t.first for t in tokens.all) * model.system.settings.hop_s
-    sample.roots = root_histograms(tokens, tokens.all)
-    low_hz = low_edge_hz(tokens, tokens.all)
-    sample.band_hz = low_hz, min(m.band_hz[1] for m in tokens.measured.values() if m.band_hz)
-    if len(tokens.all) < MIN_TOKENS or sample.seconds < MIN_SECONDS:
-        reasons.append(
-            f"The {side} side has too little speech: {len(tokens.all)} usable tokens lasting "
-            f"{sample.seconds:.2f} s. It needs {MIN_TOKENS} tokens and {MIN_SECONDS} s."
+    sample.seconds, sample.stretches = seconds_of(side, system), stretches(counted(side, system))
+    sample.spans = {
+        label: [(t.recording, (t.start_s, t.end_s)) for t in with_label(side, label)]
+        for label in sample.used
+    }
+    sample.notes = list(heard.notes.values()) if len(model.labels) > 1 else []
+    if repeated_s := seconds_of(heard.tokens, system) - sample.seconds:
+        sample.notes.append(f"{repeated_s:.1f} s of it repeat other speech, and count only once.")
+    if np.isfinite((measures := Measures(*checked.measures[0].tolist())).snr_db):
+        sample.measures, sample.band_hz = measures, (measures.low_hz, measures.high_hz)
+    if not side and not faults:
+        faults.append(no_speech(model))
+    elif (
+        side and not system.all_speech and (len(side) < MIN_TOKENS or sample.seconds < MIN_SECONDS)
+    ):
+        faults.insert(
+            0,
+            f"It has too little speech: {len(side)} usable tokens lasting {sample.seconds:.2f} s. "
+            f"It needs {MIN_TOKENS} tokens and {MIN_SECONDS} s.",
         )
-    if unlike := unlike_lower_edge(low_hz, model.reference["low_edge_hz"]):
-        reasons.append(f"The {side} side cannot be used. {unlike}")
-    return sample, tokens
-
-
-def _heard(tokens: Tokens, sample: Sample) -> set[tuple[object, ...]]:
-    """Each token, as its file's contents, channel and time."""
-    places = ((tokens.recording(token), token.start_s) for token in tokens.all)
-    return {(sample.files.get(r.path, r.path), r.channel or 1, start_s) for r, start_s in places}
-
-
-def _likest_length(model: Model, scarcities: np.ndarray) -> int:
-    lengths, seen = model.validation.length, model.validation.scarcity.min(axis=1)
-    return int(
-        min(np.unique(lengths), key=lambda n: abs(np.median(seen[lengths == n]) - scarcities.min()))
-    )
+    reasons += [f"The {name} side cannot be used. {fault}" for fault in faults]
+    return sample, checked

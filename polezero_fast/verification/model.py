@@ -4,157 +4,144 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from polezero_fast.gmm.mixture import Mixture
+from polezero_fast.features.fingerprint import Index
 from polezero_fast.scores.calibration import Calibration
 from polezero_fast.scores.logistic import Regression
 from polezero_fast.store.archive import Arrays, read_archive, write_archive
 from polezero_fast.store.files import FilePath
-from polezero_fast.verification.backend import Backend, Enrolled
+from polezero_fast.verification.backends.ensemble import Ensemble
+from polezero_fast.verification.conditions import Measures, ValidRange, quality
+from polezero_fast.verification.migration import model_from_version_1
 from polezero_fast.verification.systems import System
-
-_MIXTURE_FIELDS = ("weights", "means", "covariances")
-
-
-class Validation(NamedTuple):
-    """Trials between reference speakers whom the UBMs had not heard, at several lengths."""
-
-    scores: np.ndarray  # (trials, labels)
-    scarcity: np.ndarray  # likewise
-    target: np.ndarray
-    length: np.ndarray  # 0 for whole sides, and higher for shorter ones
+from polezero_fast.verification.validation import Trials, Validation, softened
 
 
-def scarcity(enrol_tokens: np.ndarray, test_tokens: np.ndarray) -> np.ndarray:
-    """In proportion to the sampling error of a difference between the two sides' means."""
-    return np.sqrt(1 / np.maximum(enrol_tokens, 1) + 1 / np.maximum(test_tokens, 1))
+class Limits(NamedTuple):
+    """What a side is checked against. The first two have an entry for each role.
+
+    Attributes:
+        one_voice: The lowest log10 LR between two parts of a side that one speaker is allowed:
+            in the usual conditions, and in degraded ones.
+        prints: The fingerprints of each reference speaker's speech.
+    """
+
+    ranges: list[ValidRange]
+    one_voice: list[list[float]]
+    prints: list[np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """UBMs and calibration, from a reference population.
+    """Back ends and a calibration, from a reference population.
 
     Attributes:
-        backends: One for each label.
-        calibration: Of each set of labels that a trial may have.
-        reference: Who the population was: speakers, counts, band, and the spread of their roots.
+        limits: None for a model of format version 1, which can therefore give only raw scores.
+        reference: Who the population was: its source, speakers, sexes, sessions and conditions.
+        left_out: Why, by name, any recording of the reference was not used.
     """
 
-    system: System
-    backends: list[Backend]
+    ensemble: Ensemble
     calibration: Calibration
     validation: Validation
+    limits: Limits | None
     reference: dict[str, Any]
+    left_out: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def system(self) -> System:
+        """The features and the kind of back end."""
+        return self.ensemble.system
 
     @property
     def labels(self) -> list[str]:
         """The labels that are modelled apart and fused."""
-        return [backend.label for backend in self.backends]
+        return self.ensemble.labels
 
     @cached_property
     def identity(self) -> str:
         """A hash of all that enrolled speakers depend on."""
-        means = b"".join(ubm.means.tobytes() for backend in self.backends for ubm in backend.ubms)
         adaptation = [self.labels, float(self.system.relevance), self.system.map_iterations]
-        return hashlib.sha256(json.dumps(adaptation).encode() + means).hexdigest()
+        digest = hashlib.sha256(json.dumps(adaptation).encode())
+        for backends in self.ensemble.backends.values():
+            for backend in backends:
+                digest.update(backend.ubm.means.tobytes())
+        if self.limits is not None:
+            digest.update(json.dumps(self.limits[:2]).encode() + self.validation.log10_lr.tobytes())
+        return digest.hexdigest()
 
-    def log10_lrs(self, scores: np.ndarray, scarcities: np.ndarray) -> np.ndarray:
-        """For arrays of (trials, labels). NaN where a trial has no calibrated set of labels."""
-        seen = np.where(np.isfinite(self.validation.scores), self.validation.scarcity, np.nan)
-        scarcities = scarcities.clip(np.nanmin(seen, axis=0), np.nanmax(seen, axis=0))
-        return self.calibration.log10_lr(scores, scarcities[..., None])
+    @cached_property
+    def reference_speech(self) -> Index:
+        """The reference speakers' fingerprints, in the order of ``reference["speakers"]``."""
+        return Index(self.limits.prints if self.limits else [])
 
-    def validation_lrs(self, length: int = 0) -> tuple[np.ndarray, np.ndarray]:
-        """The target and non-target log10 LRs of the validation trials of one length."""
-        rows = self.validation.length == length
-        log10_lr = self.log10_lrs(self.validation.scores[rows], self.validation.scarcity[rows])
-        target, scored = self.validation.target[rows], np.isfinite(log10_lr)
-        return log10_lr[scored & target], log10_lr[scored & ~target]
+    def terms(self, scores: np.ndarray, enrol: np.ndarray, test: np.ndarray) -> np.ndarray:
+        """What each label adds to each trial's log10 LR, and last the offset.
+
+        Args:
+            scores: Raw, by (trial, label).
+            enrol, test: The measures of each trial's sides.
+        """
+        measures = self.validation.trials.centred(quality(enrol, test))
+        return self.calibration.terms(softened(scores, self.system), measures)
+
+    def validation_lrs(self) -> tuple[np.ndarray, np.ndarray]:
+        """Cross-validated target and non-target log10 LRs of whole sides, each pair once."""
+        return self.validation.classes(self.validation.nearest())
 
     def save(self, path: FilePath) -> None:
-        """Write one file."""
-        arrays = {f"validation/{name}": a for name, a in self.validation._asdict().items()}
-        for n, backend in enumerate(self.backends):
-            arrays |= {f"{n}/{v}/cohort": cohort for v, cohort in enumerate(backend.cohorts)}
-            for v, ubm in enumerate(backend.ubms):
-                arrays |= {f"{n}/{v}/{name}": getattr(ubm, name) for name in _MIXTURE_FIELDS}
+        """Write the model to one file."""
+        validation, limits = self.validation, self.limits
+        arrays: Arrays = {f"trials/{name}": a for name, a in validation.trials._asdict().items()}
+        arrays |= {"log10_lr": validation.log10_lr, "rung_seconds": validation.rung_seconds}
+        if limits is not None:
+            arrays |= {"ranges": np.array(limits.ranges), "one_voice": np.array(limits.one_voice)}
+            arrays |= packed(limits.prints)
+        regressions = self.calibration.regressions.items()
         header = {
             "system": self.system.to_dict(),
             "labels": self.labels,
-            "calibrations": {
-                "".join(str(int(n in k)) for n in range(len(self.labels))): [
-                    *c.weights.reshape(-1, 3).T.ravel().tolist(),
-                    c.offset,
-                ]
-                for k, c in self.calibration.regressions.items()
-            },
+            "calibration": [[subset, r.weights.tolist(), r.offset] for subset, r in regressions],
             "reference": self.reference,
+            "left_out": self.left_out,
         }
-        write_archive(path, "model", header, arrays)
+        write_archive(path, "model", header, arrays | self.ensemble.arrays())
 
     @classmethod
     def load(cls, source: Model | FilePath) -> Model:
-        """Read a file that ``save`` wrote. A model is passed through."""
+        """Read a file that ``save`` wrote, in any release. A model is passed on."""
         if isinstance(source, Model):
             return source
         header, arrays = read_archive(source, "model")
-        system = System.from_dict(header["system"])
-        views = range(len(system.views))
-        backends = [
-            Backend(
-                system,
-                label,
-                [Mixture(*(arrays[f"{n}/{v}/{name}"] for name in _MIXTURE_FIELDS)) for v in views],
-                [arrays[f"{n}/{v}/cohort"] for v in views if system.normalised],
-            )
-            for n, label in enumerate(header["labels"])
-        ]
-        calibrations = {
-            tuple(n for n, digit in enumerate(k) if digit == "1"): Regression(
-                np.reshape(c[:-1], (3, -1)).T.ravel(), c[-1]
-            )
-            for k, c in header["calibrations"].items()
-        }
-        validation = Validation(*(arrays[f"validation/{name}"] for name in Validation._fields))
+        if header["format_version"] == 1:
+            header, arrays = model_from_version_1(header, arrays)
+        labels, limits = header["labels"], None
+        regressions = {tuple(k): Regression(np.array(w), b) for k, w, b in header["calibration"]}
+        trials = Trials(*(arrays[f"trials/{name}"] for name in Trials._fields))
+        if "ranges" in arrays:
+            ranges = [ValidRange(*(Measures(*end) for end in r)) for r in arrays["ranges"].tolist()]
+            limits = Limits(ranges, arrays["one_voice"].tolist(), unpacked(arrays))
         return cls(
-            system,
-            backends,
-            Calibration(len(backends), calibrations),
-            validation,
+            Ensemble.from_arrays(System.from_dict(header["system"]), labels, arrays),
+            Calibration(len(labels), regressions),
+            Validation(trials, arrays["log10_lr"], arrays["rung_seconds"]),
+            limits,
             header["reference"],
+            header["left_out"],
         )
 
 
-@dataclass(frozen=True, eq=False)
-class Speakers:
-    """Enrolled speakers, which only the model that made them can score."""
+def packed(prints: list[np.ndarray]) -> Arrays:
+    """Several speakers' fingerprints as two arrays for a file."""
+    ends = np.cumsum([len(one) for one in prints], dtype=np.int64)
+    return {"prints": np.concatenate([np.empty(0, np.uint32), *prints]), "print_ends": ends}
 
-    names: Sequence[str]
-    enrolled: list[Enrolled]  # one for each label
-    model_identity: str
 
-    def save(self, path: FilePath) -> None:
-        """Write one file."""
-        arrays: Arrays = {}
-        for n, enrolled in enumerate(self.enrolled):
-            arrays[f"{n}/counts"] = enrolled.counts
-            arrays |= {f"{n}/{v}": models for v, models in enumerate(enrolled.models)}
-        shape = [len(self.enrolled), len(self.enrolled[0].models)]
-        header = {"names": list(self.names), "model": self.model_identity, "shape": shape}
-        write_archive(path, "speakers", header, arrays)
-
-    @classmethod
-    def load(cls, path: FilePath) -> Speakers:
-        """Read a file that ``save`` wrote."""
-        header, arrays = read_archive(path, "speakers")
-        labels, views = map(range, header["shape"])
-        enrolled = [
-            Enrolled(arrays[f"{n}/counts"], [arrays[f"{n}/{v}"] for v in views]) for n in labels
-        ]
-        return cls(header["names"], enrolled, header["model"])
+def unpacked(arrays: Arrays) -> list[np.ndarray]:
+    """The inverse of ``packed``."""
+    return np.split(arrays["prints"], arrays["print_ends"])[:-1]

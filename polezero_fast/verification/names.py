@@ -11,3 +11,4 @@ SYSTEMS = (
     "generic",
 )
 PROTOCOLS = ("paper1", "paper2", "mismatch")
+SIMULATED_SIDES = ("test", "enrol", "both")

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Sequence
-from itertools import combinations_with_replacement, product
-from math import ceil
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,29 +13,40 @@ from polezero_fast.bulk.dispatch import progress_bar, run_all
 from polezero_fast.corpus.sources import Corpus
 from polezero_fast.errors import PolezeroError
 from polezero_fast.gmm.mixture import one_blas_thread
-from polezero_fast.scores.calibration import Calibration, calibrate
+from polezero_fast.scores.calibration import calibrate, cross_calibrated
 from polezero_fast.store.archive import check_replaceable
 from polezero_fast.store.files import FilePath
-from polezero_fast.verification.backend import Backend
-from polezero_fast.verification.model import Model, Validation, scarcity
-from polezero_fast.verification.sides import (
-    Pair,
-    both_sides,
-    comparable,
-    shuffled,
-    split_speakers,
-    tokens_of,
+from polezero_fast.verification.backends.ensemble import Ensemble
+from polezero_fast.verification.checks import split_lrs
+from polezero_fast.verification.conditions import ValidRange
+from polezero_fast.verification.matching import survey_sample
+from polezero_fast.verification.model import Limits, Model
+from polezero_fast.verification.plan import Plan, chosen_conditions, make_plan
+from polezero_fast.verification.provenance import describe_reference
+from polezero_fast.verification.reference import Reference, degradations_for, folds_of, gather
+from polezero_fast.verification.speech.hearing import Listener, listening
+from polezero_fast.verification.speech.repeats import prints_of
+from polezero_fast.verification.speech.sides import ROLES, by_speaker, shuffled, split_speakers
+from polezero_fast.verification.speech.source import Reading, Source
+from polezero_fast.verification.speech.tokens import Heard
+from polezero_fast.verification.systems import SPEECH, System
+from polezero_fast.verification.validation import (
+    RECORDED,
+    Fold,
+    Trials,
+    Validation,
+    ladder,
+    softened,
+    validate_fold,
 )
-from polezero_fast.verification.speech import open_speech
-from polezero_fast.verification.systems import System
-from polezero_fast.verification.tokens import SHOWN, Token, Tokens
+
+logger = logging.getLogger(__name__)
 
 MIN_SPEAKERS = 8
-_FOLDS, _MOST_IN_FOLD = 5, 100
-# Validation trials are repeated with each side cut to these shares of its tokens.
-_SHARES = (1, 1 / 3, 1 / 9)
 _FEWEST_TRIALS = 4
-ROOT_BIN_HZ = 50
+# A side may hold two voices if the ratio between its halves favours two, and is lower than in all
+# but this percentage of the reference speakers' sides. Set on LibriSpeech's dev-clean speakers.
+_ONE_VOICE_PERCENTILE = 2
 
 
 def train(
@@ -44,12 +55,21 @@ def train(
     system: str = "polezero",
     *,
     labels: str | Sequence[str] | None = None,
+    enrol_condition: str | None = None,
+    test_condition: str | None = None,
+    enrol_like: Corpus | None = None,
+    test_like: Corpus | None = None,
     narrowband: bool = False,
     components: int | None = None,
     relevance: float | None = None,
     map_iterations: int | None = None,
     seed: int = 0,
-    **reading: Any,
+    tier: str | None = None,
+    channel: int | str | None = None,
+    speaker_folder: int | None = None,
+    annotations: FilePath | None = None,
+    jobs: int | None = None,
+    progress: bool = False,
 ) -> Model:
     """Build a calibrated model from a reference population.
 
@@ -57,150 +77,137 @@ def train(
         corpus: Recordings with speakers, or a dataset of them.
         output: Where to save the model, if anywhere.
         system: One of ``verification.names.SYSTEMS``.
-        labels: Each is modelled apart, and their scores are fused. By default, N.
+        labels: Model only these segments, each apart. By default ``polezero`` and ``mfcc-tuned``
+            model all speech, and the nasals too where they are annotated; the others model N.
+        enrol_condition, test_condition: Values of the manifest's ``condition`` column, for the two
+            sides of a trial. They must be given if it has several.
+        enrol_like, test_like: Recordings whose band, noise and room that side of the reference is
+            brought to. They need no speakers or labels.
         narrowband: Use nothing above 4 kHz, so that the model can score 8 kHz audio.
         components, relevance, map_iterations: In place of the system's own.
         seed: The same seed and corpus give the same model.
-        reading: ``tier``, ``channel``, ``speaker_folder``, ``annotations``, ``jobs`` and
-            ``progress``, as for ``extract_corpus``.
+        tier, channel, speaker_folder, annotations, jobs, progress: As for ``extract_corpus``.
+
+    Returns:
+        The model. Its ``left_out`` names each recording that could not be used.
     """
     if output is not None:
         check_replaceable(output, "model")
-    with open_speech(corpus, **reading) as speech, one_blas_thread():
-        chosen_labels = speech.labels(labels)
-        chosen = speech.system(system, chosen_labels, narrowband, shown=True).changed(
-            components, relevance=relevance, map_iterations=map_iterations
-        )
-        tokens = speech.tokens(chosen, chosen_labels, shown=True)
-        speech.report_passed_over()
-        pairs = shuffled(split_speakers(tokens), seed)
-        model = train_on(
-            chosen, tokens, pairs, seed, reading.get("jobs"), reading.get("progress", False)
-        )
+    source = Source.open(
+        corpus, Reading(tier, channel, speaker_folder, annotations, jobs, progress)
+    )
+    conditions = chosen_conditions(source, enrol_condition, test_condition)
+    likes = [
+        [c for _, c in survey_sample(Source.open(like, Reading(channel=channel, jobs=jobs)))]
+        if like
+        else []
+        for like in (enrol_like, test_like)
+    ]
+    plan = make_plan(source, survey_sample(source), system, labels, conditions, likes, narrowband)
+    plan = replace(plan, system=plan.system.changed(components, relevance, map_iterations))
+    with listening(plan.source, plan.system, plan.labels) as listener:
+        model = train_on(plan, listener, listener.hear(), seed)
     if output is not None:
         model.save(output)
     return model
 
 
 def train_on(
-    system: System,
-    tokens: Tokens,
-    pairs: Sequence[Pair],
-    seed: int,
-    jobs: int | None = None,
-    progress: bool = False,
+    plan: Plan, listener: Listener, heard: Heard, seed: int, case_s: Sequence[float] = ()
 ) -> Model:
-    """From these speakers, who stand in a random order."""
+    """Train on what was heard of the reference. ``case_s`` adds a case's two lengths of speech."""
+    pairs = shuffled(split_speakers(heard.tokens, plan.conditions), seed)
     if len(pairs) < MIN_SPEAKERS:
         raise PolezeroError(
-            f"Only {len(pairs)} speakers have two or more usable tokens. That is too few speakers "
-            f"to train and calibrate: give at least {MIN_SPEAKERS}, and 30 or more for real work."
+            f"Only {len(pairs)} speakers have usable speech for both sides of a trial. That is too "
+            f"few speakers to train and calibrate: give at least {MIN_SPEAKERS}, and 30 or more "
+            f"for real work. {next(iter(heard.left_out.values()), '')}".strip()
         )
-    folds = np.array_split(np.arange(len(pairs)), min(_FOLDS, len(pairs) // 4))
-    calls = [
-        (n, system, tokens, pairs, fold, seed) for n, fold in enumerate([np.arange(0), *folds])
-    ]
-    results = {}
-    with progress_bar("Training", len(calls), progress) as advance:
-        for n, backends, trials in run_all(_fold, calls, jobs, shares_memory=True):
-            results[n] = backends, trials
-            advance(1)
-    parts = [part for n in sorted(results) for part in results[n][1]]
-    validation = Validation(*map(np.concatenate, zip(*parts, strict=True)))
-    calibrations = _calibrations(validation, tokens.labels)
-    return Model(system, results[0][0], calibrations, validation, _reference(tokens, pairs))
-
-
-def train_backends(
-    system: System, tokens: Tokens, pairs: Sequence[Pair], seed: int
-) -> list[Backend]:
-    """A back end for each label, from both sides of these speakers."""
-    sides = both_sides(tokens, pairs)
-    return [Backend.train(system, label, tokens, sides, seed) for label in tokens.labels]
-
-
-def root_histograms(tokens: Tokens, chosen: Sequence[Token]) -> dict[str, list[int]]:
-    """How many frames have each of the first poles and zeros in each bin of frequency."""
-    edges = np.arange(0, 4001, ROOT_BIN_HZ)
-    counts = {name: np.zeros(len(edges) - 1, int) for name in SHOWN * tokens.shows_roots}
-    for frames in tokens.stream(chosen):
-        for name, place in zip(counts, tokens.places(list(counts)), strict=True):
-            counts[name] += np.histogram(frames[:, place], edges)[0]
-    return {name: count.tolist() for name, count in counts.items()}
-
-
-def _fold(
-    number: int, system: System, tokens: Tokens, pairs: Sequence[Pair], fold: np.ndarray, seed: int
-) -> tuple[int, list[Backend], list[Validation]]:
-    """Train without the speakers of this fold, and try them against each other."""
-    backends = train_backends(
-        system, tokens, [p for n, p in enumerate(pairs) if n not in fold], seed
+    degradations = (
+        () if plan.source.stored else degradations_for(plan.system, len(pairs), plan.treatments)
     )
-    held = [pairs[n] for n in fold[:_MOST_IN_FOLD]]
-    if not held:
-        return number, backends, []
-    wanted, target = comparable(held), np.eye(len(held), dtype=bool)
-    if not _same_session_trials(pairs):
-        wanted &= ~np.diag([pair.same_session for pair in held])
-    halves = [
-        tokens_of(tokens, sides) for sides in ([p.enrol for p in held], [p.test for p in held])
+    reference = gather(listener, heard.tokens, pairs, plan.treatments, degradations, seed)
+    labels = usable_labels(plan.system, plan.labels, reference, heard)
+    with one_blas_thread():
+        model, folds = _calibrated(plan, labels, reference, seed, case_s)
+    own = by_speaker(heard.tokens)
+    facts = describe_reference(plan, reference, degradations, own)
+    limits = Limits(
+        [_valid_range(folds, role, plan.system) for role in ROLES],
+        [_one_voice(model, folds, role) for role in ROLES],
+        [prints_of(own[name]) for name in facts["speakers"]],
+    )
+    return replace(model, limits=limits, reference=facts, left_out=heard.left_out)
+
+
+def usable_labels(
+    system: System, labels: Sequence[str], reference: Reference, heard: Heard
+) -> list[str]:
+    """Beside all speech, a nasal is modelled only if most speakers have it on both sides."""
+    if not system.nasal_streams:
+        return list(labels)
+    speakers = range(len(reference.pairs))
+    held = [
+        set.intersection(*({t.label for t in reference.side(n, role)} for role in ROLES))
+        for n in speakers
     ]
-    parts = []
-    lengths = enumerate(combinations_with_replacement(_SHARES, 2))
-    for (length, shares), (first, second) in product(lengths, (halves, halves[::-1])):
-        if system.normalised and shares[0] == shares[1] and first is halves[1]:
-            continue  # symmetric scores would repeat these trials
-        enrol, test = (
-            [_cut(side, share) for side in sides]
-            for sides, share in zip((first, second), shares, strict=True)
-        )
-        scores = [b.scores(b.enrol(tokens, enrol), tokens, test, wanted)[wanted] for b in backends]
-        scarcities = [scarcity(b.counts(enrol)[:, None], b.counts(test))[wanted] for b in backends]
-        lengths_column = np.full(wanted.sum(), length)
-        parts.append(
-            Validation(
-                np.transpose(scores), np.transpose(scarcities), target[wanted], lengths_column
-            )
-        )
-    return number, backends, parts
+    kept = [k for k in labels if k == SPEECH or sum(k in own for own in held) > 0.75 * len(held)]
+    if len(kept) < len(labels):
+        cause = next(iter(heard.notes.values()), "Too few speakers have them annotated.")
+        dropped = " and ".join(label for label in labels if label not in kept)
+        logger.warning("The streams of %s are left out. %s", dropped, cause)
+    return kept
 
 
-def _same_session_trials(pairs: Sequence[Pair]) -> int:
-    """How many calibrate the model. They are too easy, so none do if most speakers have better."""
-    count = sum(pair.same_session for pair in pairs)
-    return count if 2 * count > len(pairs) else 0
+def _calibrated(
+    plan: Plan, labels: Sequence[str], reference: Reference, seed: int, case_s: Sequence[float]
+) -> tuple[Model, list[Fold]]:
+    system, reading = plan.system, plan.source.reading
+    held_out, rung_seconds = folds_of(len(reference.pairs)), ladder(reference, system, case_s)
+    trainer = Ensemble.trainer(system, labels, reference, seed, reading.jobs)
+
+    def run(n: int) -> tuple[int, Any]:
+        if n == len(held_out):  # as it will be read from its file
+            return n, Ensemble.from_arrays(system, labels, trainer(()).arrays())
+        return n, validate_fold(trainer(set(held_out[n])), reference, held_out[n], rung_seconds)
+
+    results, calls = {}, [(n,) for n in range(len(held_out) + 1)]
+    with progress_bar("Training", len(calls), reading.progress) as advance:
+        for n, result in run_all(run, calls, reading.jobs, shares_memory=True):
+            results[n] = result
+            advance(1)
+    folds: list[Fold] = [results[n] for n in range(len(held_out))]
+    trials = Trials(*map(np.concatenate, zip(*(fold.trials for fold in folds), strict=True)))
+    _check_enough(trials, labels)
+    quality, weights, target = trials.centred(trials.quality), trials.weights(), trials.target
+    fold = np.repeat(np.arange(len(folds)), [len(one.trials.kind) for one in folds])
+    scores = softened(trials.scores, system)
+    log10_lr = cross_calibrated(scores, fold, fold, quality, target=target, weights=weights)
+    calibration = calibrate(scores, target, quality=quality, weights=weights)
+    validation = Validation(trials, log10_lr, rung_seconds)
+    return Model(results[len(held_out)], calibration, validation, None, {}), folds
 
 
-def _cut(side: Sequence[Token], share: float) -> Sequence[Token]:
-    return side[: ceil(share * len(side))]
-
-
-def _calibrations(validation: Validation, labels: Sequence[str]) -> Calibration:
-    for label, scores in zip(labels, validation.scores.T, strict=True):
-        rows = np.isfinite(scores) & (validation.length == 0)
-        if np.bincount(validation.target[rows], minlength=2).min() < _FEWEST_TRIALS:
+def _check_enough(trials: Trials, labels: Sequence[str]) -> None:
+    whole = (trials.kind == RECORDED) & ~trials.rungs.any(axis=1)
+    for label, scores in zip(labels, trials.scores.T, strict=True):
+        if (
+            np.bincount(trials.target[whole & np.isfinite(scores)], minlength=2).min()
+            < _FEWEST_TRIALS
+        ):
             raise PolezeroError(
-                f"Too few speakers of one sex have {label!r} on both sides of a "
-                "trial to calibrate it. Add speakers, or leave that label out."
+                f"Too few speakers of one sex have {label!r} on both sides of a trial to calibrate "
+                "it. Add speakers, or leave that label out."
             )
-    return calibrate(validation.scores, validation.target, quality=validation.scarcity[..., None])
 
 
-def _reference(tokens: Tokens, pairs: Sequence[Pair]) -> dict[str, Any]:
-    sides = both_sides(tokens, pairs)
-    used = [token for side in sides for token in side]
-    bands = [low_edge_hz(tokens, side) for side in sides]
-    return {
-        "speakers": sorted(pair.speaker for pair in pairs),
-        "sexes": {sex: sum(p.sex == sex for p in pairs) for sex in sorted({p.sex for p in pairs})},
-        "same_session": _same_session_trials(pairs),
-        "tokens": len(used),
-        "low_edge_hz": [min(bands), max(bands)],
-        "roots": root_histograms(tokens, used),
-    }
+def _valid_range(folds: Sequence[Fold], role: int, system: System) -> ValidRange:
+    every = np.concatenate([fold.every[role] for fold in folds])
+    return ValidRange.of(every, np.concatenate([fold.recorded[role] for fold in folds]), system)
 
 
-def low_edge_hz(tokens: Tokens, side: Sequence[Token]) -> float:
-    """Where the band of a side's recordings typically begins."""
-    bands = (tokens.measured[name].band_hz for name in {token.recording for token in side})
-    return float(np.median([band[0] if band else 0 for band in bands]))
+def _one_voice(model: Model, folds: Sequence[Fold], role: int) -> list[float]:
+    parts = (split_lrs(model, *fold.splits[role]) for fold in folds)
+    log10_lr, degraded = map(np.concatenate, zip(*parts, strict=True))
+    kinds = (log10_lr[rows & np.isfinite(log10_lr)] for rows in (~degraded, degraded))
+    return [min(float(np.percentile(k, _ONE_VOICE_PERCENTILE)), 0) if len(k) else 0 for k in kinds]

@@ -1,0 +1,62 @@
+"""The record of what a model or a case was made from."""
+
+from __future__ import annotations
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from polezero_fast.store.files import FilePath
+from polezero_fast.verification.plan import Plan
+from polezero_fast.verification.reference import Reference
+from polezero_fast.verification.speech.source import Source
+from polezero_fast.verification.speech.tokens import Side, counted, passages_of, seconds_of
+from polezero_fast.verification.validation import same_session_targets
+
+
+def sha256(path: FilePath) -> str:
+    """The hash of a file's bytes."""
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def hashes(paths: Iterable[str]) -> dict[str, str]:
+    """The SHA-256 of each of these files that exists."""
+    return {path: sha256(path) for path in dict.fromkeys(paths) if Path(path).is_file()}
+
+
+def measured_files(source: Source) -> list[str]:
+    """The audio and annotations that are read: none, where a dataset's rows stand in for them."""
+    return [] if source.stored else [path for one in source.recordings for path in one.files]
+
+
+def describe_reference(
+    plan: Plan, reference: Reference, degradations: Sequence[str], tokens: Mapping[str, Side]
+) -> dict[str, Any]:
+    """The population's source, speakers and conditions, as plain values."""
+    pairs, source = reference.pairs, plan.source
+    sides = [tokens[pair.speaker] for pair in pairs]
+    recordings = [[passage.recording for passage in passages_of(side)] for side in sides]
+    used = {recording.name: recording for own in recordings for recording in own}
+    digests = sorted(
+        hashes(measured_files(source.only(used.values()) if not source.stored else source)).values()
+    )
+    return {
+        "source": source.name,
+        "lists": hashes(source.lists),
+        "files": len(digests),
+        "files_sha256": hashlib.sha256("\n".join(digests).encode()).hexdigest(),
+        "speakers": sorted(pair.speaker for pair in pairs),
+        "sexes": dict(sorted(Counter(pair.sex for pair in pairs).items())),
+        "sessions": sum(len({r.columns.get("session") for r in own}) for own in recordings),
+        "two_sessions": sum(not pair.same_session for pair in pairs),
+        "same_session": same_session_targets(pairs),
+        "recordings": len(used),
+        "tokens": sum(len(counted(side, plan.system)) for side in sides),
+        "seconds": round(sum(seconds_of(side, plan.system) for side in sides), 1),
+        "conditions": list(plan.conditions or source.cells("condition")[:1] * 2),
+        "simulated": [str(treatment or "") for treatment in plan.treatments],
+        "degradations": list(degradations),
+    }
