@@ -8,9 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
-from resemblyzer import VoiceEncoder, preprocess_wav
 
 if __name__ == "__main__":
+    from resemblyzer import VoiceEncoder, preprocess_wav  # pytest imports this file without it
+
     encoder = VoiceEncoder("cpu")
     embeddings = {
         path.stem: encoder.embed_utterance(preprocess_wav(*soundfile.read(path, dtype="float32")))
