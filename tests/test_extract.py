@@ -17,9 +17,8 @@ from scipy.fft import dct
 import polezero_fast as pz
 from benchmarks import accuracy, known_sounds
 from polezero_fast.features.settings import KINDS, PRESETS, Settings
-from polezero_fast.simulate.channels import transmit
 from tests import reference
-from tests.helpers import speech
+from tests.helpers import speech, transmit
 
 FIRST_THREE = [f"{kind}{n}_hz" for kind in ("pole", "zero") for n in (1, 2, 3)]
 TIME = np.arange(16000) / 16000

@@ -142,6 +142,11 @@ def caveats(case: Case) -> list[str]:
             "trial come from one session, or from sessions that are not known. That flatters the "
             "figures below, and overstates support for different speakers."
         )
+    if not any(reference["sexes"]):
+        found.append(
+            "The reference gives no sexes. If it holds both, its trials between a man and a woman "
+            "were too easy, and this ratio is too strong: add a sex column."
+        )
     if not case.model.system.all_speech:
         found.append(
             "Single phones cannot tell a voice from its microphone. If both sides were recorded "

@@ -91,7 +91,6 @@ def _chosen_sex(
     stated = [attribute(side.recordings, "sex", side.name) for side in reversed(sides)]
     sex = sex_code(given or "") or next(filter(None, stated), "")
     if not counts and not given:
-        choices.append("The reference gives no sexes, so all its speakers were used.")
         return ""
     if sex:
         if counts.get(sex, 0) < MIN_SPEAKERS:
