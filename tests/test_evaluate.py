@@ -8,6 +8,7 @@ import soxr
 from scipy.signal import correlate
 
 import polezero_fast as pz
+from polezero_fast.corpus.textgrid import read_textgrid
 from tests.helpers import polezero, rewritten, speech, transmit
 
 
@@ -121,3 +122,17 @@ def test_too_few_speakers(strangers, tmp_path):
     assert "Too few speakers" in polezero(
         "evaluate", strangers, "-o", tmp_path, "--systems", "mfcc", status=1
     )
+
+
+def test_a_codec_does_not_move_labels_that_count_samples(reference, tmp_path):
+    corpus = shutil.copytree(reference.parent, tmp_path / "corpus")
+    for grid in corpus.glob("*/*.TextGrid"):
+        phones = [phone for phone in read_textgrid(str(grid))[0].intervals if phone.label]
+        lines = [f"{round(16000 * a)} {round(16000 * b)} {label}\n" for a, b, label in phones]
+        grid.with_suffix(".PHN").write_text("".join(lines))
+        grid.unlink()
+    found, expected = (
+        pz.evaluate(manifest, tmp_path / "results", "mfcc", simulate=["gsm"])["systems"]
+        for manifest in (corpus / "manifest.csv", reference)
+    )
+    assert found["mfcc | gsm"]["cllr"] == pytest.approx(expected["mfcc | gsm"]["cllr"])
