@@ -42,6 +42,26 @@ def run_all(
     return parallel(delayed(function)(*call) for call in calls)
 
 
+def run_in_order(
+    function: Callable[..., Result],
+    calls: Sequence[tuple[Any, ...]],
+    jobs: int | None = None,
+    *,
+    shares_memory: bool = False,
+) -> list[Result]:
+    """Make the calls as ``run_all`` does, and return their results in the order of the calls."""
+    numbered = [(n, function, *call) for n, call in enumerate(calls)]
+    results = dict(run_all(with_number, numbered, jobs, shares_memory=shares_memory))
+    return [results[n] for n in range(len(calls))]
+
+
+def with_number(
+    number: int, function: Callable[..., Result], *arguments: Any
+) -> tuple[int, Result]:
+    """Call a function, and return a number that tells its result from others that finish first."""
+    return number, function(*arguments)
+
+
 @contextmanager
 def progress_bar(title: str, total: float, show: bool) -> Iterator[Callable[[float], None]]:
     """A function that advances a bar on a terminal, or prints each tenth into a log."""

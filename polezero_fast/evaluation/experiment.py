@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from typing import NamedTuple
 
-from polezero_fast.bulk.dispatch import run_all
+from polezero_fast.bulk.dispatch import run_in_order
 from polezero_fast.errors import PolezeroError
 from polezero_fast.evaluation.design import Design
 from polezero_fast.evaluation.protocols import (
@@ -122,11 +122,10 @@ def _subsystems(
         background = gather(listener, heard.tokens, roles.background, own, copies, seed)
         labels = usable_labels(system, plan.labels, background, heard)
 
-        def train(n: int) -> tuple[int, list[Ensemble]]:
-            return n, list(candidates(system, labels[n], background, bool(roles.development), seed))
+        def train(label: str) -> list[Ensemble]:
+            return list(candidates(system, label, background, bool(roles.development), seed))
 
-        found = dict(run_all(train, [(n,) for n in range(len(labels))], jobs, shares_memory=True))
-        trained[system] = [found[n] for n in range(len(labels))]
+        trained[system] = run_in_order(train, [(k,) for k in labels], jobs, shares_memory=True)
     development, test = (gather(listener, heard.tokens, p, treatments, (), seed) for p in roles[1:])
     return [
         run_label(one, development if development.pairs else None, test) for one in trained[system]

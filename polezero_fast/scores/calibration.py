@@ -113,7 +113,6 @@ def cross_calibrated(
     enrol: np.ndarray,
     test: np.ndarray,
     quality: np.ndarray | None = None,
-    most_groups: int = _MOST_GROUPS,
     *,
     target: np.ndarray | None = None,
     weights: np.ndarray | None = None,
@@ -125,7 +124,7 @@ def cross_calibrated(
     table = _as_table(scores)
     target = enrol == test if target is None else target
     fewest = 4 if len(np.unique(enrol[target])) >= _MANY_SPEAKERS else 8
-    groups = int(np.clip(np.sqrt(_WORK / len(table)), fewest, max(most_groups, fewest)))
+    groups = int(np.clip(np.sqrt(_WORK / len(table)), fewest, _MOST_GROUPS))
     left, right = ((side % groups).astype(np.min_scalar_type(groups)) for side in (enrol, test))
     log10_lr = np.full(len(table), np.nan)
     for a, b in combinations_with_replacement(np.union1d(left, right), 2):

@@ -15,8 +15,8 @@ from polezero_fast.verification.speech.tokens import Passage, Side, counted, sec
 from polezero_fast.verification.systems import System
 
 # A range spans all but this percentage of the validation sides at each end, so that one odd
-# reference recording validates nothing. It is then widened by each measure's own error. All were
-# set so that about 1 in 50 sides of LibriSpeech's dev-clean speakers falls outside.
+# reference recording validates nothing. It is then widened by a margin for each measure's own
+# error. These were set by judgement, with an eye on how many LibriSpeech sides they withhold.
 _TRIMMED = 2.5
 _SNR_SLACK_DB, _DECAY_SLACK, _F0_SLACK, _TYPICALITY_SLACK = (2, 8), (1.5, 1.25), 1.15, 0.7
 # Two voices that are both slow sound alike, so the mean of a trial's sides may lie only this many

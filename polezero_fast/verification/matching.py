@@ -9,7 +9,7 @@ from math import ceil
 
 import numpy as np
 
-from polezero_fast.bulk.dispatch import run_all
+from polezero_fast.bulk.dispatch import run_in_order
 from polezero_fast.corpus.recording import Recording
 from polezero_fast.errors import PolezeroError
 from polezero_fast.features.conditions import Condition, band_power
@@ -33,7 +33,7 @@ _NEARLY_WIDE_HZ = 6500
 # Noise is imitated if it is this much worse than the reference's usual, and a room if it is worse
 # than in all but this percentage of the reference.
 _NOISIER_DB, _HARMLESS_SNR_DB, _ORDINARY = 4, 31, 15
-# With these, an imitation of LibriSpeech's dev-clean speakers measures as its original did.
+# Set by judgement. tests/test_conditions.py checks that an imitation measures as its original does.
 _PAUSES_DB, _RT60_PER_DECAY = 1.5, 1.3
 _SNR_SPREAD_DB = 2.5
 
@@ -61,9 +61,9 @@ def survey_sample(source: Source) -> Surveyed:
         # At random, since every nth could miss a kind of recording that comes round in turn.
         rng, most = np.random.default_rng(0), max(_MOST_PASSAGES // max(len(groups), 1), 10)
         chosen = [own[n] for own in groups.values() for n in rng.permutation(len(own))[:most]]
-        calls = [(n, r, ceil(_MOST_PASSAGES / len(chosen))) for n, r in enumerate(chosen)]
-        results = dict(run_all(_conditions, calls, source.reading.jobs))
-        found = [(chosen[n], one) for n in sorted(results) for one in results[n]]
+        calls = [(recording, ceil(_MOST_PASSAGES / len(chosen))) for recording in chosen]
+        results = zip(chosen, run_in_order(_conditions, calls, source.reading.jobs), strict=True)
+        found = [(recording, one) for recording, own in results for one in own]
     if not found:
         raise NoSpeechError(
             f"No speech was found in {source.name}. Give speech sampled at 8 kHz or more."
@@ -162,9 +162,9 @@ class Imitation:
         return np.where(Band(400, 3200).inside, 0, np.maximum(db, -50))
 
 
-def _conditions(number: int, recording: Recording, passages: int) -> tuple[int, list[Condition]]:
+def _conditions(recording: Recording, passages: int) -> list[Condition]:
     try:
         found = survey_recording(recording, passages)
     except (PolezeroError, OSError):  # it is reported when it is measured
-        return number, []
-    return number, [findings.condition for findings in found if findings.condition]
+        return []
+    return [findings.condition for findings in found if findings.condition]

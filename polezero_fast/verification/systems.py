@@ -92,6 +92,11 @@ class System:
         return list(dict.fromkeys(name for stream in self.streams for name in stream.columns))
 
     @property
+    def dataset_columns(self) -> list[str]:
+        """The columns that it reads from ``extract``'s: its own, then a level to find speech by."""
+        return [*self.columns, "level_db"] if self.all_speech else self.columns
+
+    @property
     def top_hz(self) -> int:
         """Half the lowest sample rate that it can use."""
         if "bands" not in self.settings.features:

@@ -20,7 +20,8 @@ from polezero_fast.verification.voices import Splits, split_voices
 
 # A trial's sides are as recorded, or share one degradation, or differ in theirs.
 RECORDED, SHARED, UNSHARED = range(3)
-_KIND_WEIGHTS = (0.45, 0.35, 0.2)  # in calibration; chosen on LibriSpeech's dev-clean speakers
+# Their weights in calibration, by judgement: the second was raised to lower false support.
+_KIND_WEIGHTS = (0.45, 0.35, 0.2)
 # A simulated trial stands for a case only if it is nearer by this: 4 dB of noise on one side.
 _SIMULATED_DISTANCE = 0.4
 _MOST_IN_FOLD = 60

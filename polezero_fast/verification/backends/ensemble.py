@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polezero_fast.bulk.dispatch import run_all
+from polezero_fast.bulk.dispatch import run_in_order
 from polezero_fast.store.archive import Arrays
 from polezero_fast.verification.backends.base import Backend, Trainer
 from polezero_fast.verification.backends.gmm_ubm import GmmUbm
@@ -17,7 +17,7 @@ from polezero_fast.verification.backends.supervector import Supervector
 from polezero_fast.verification.reference import Reference
 from polezero_fast.verification.speech.sides import ENROL, TEST
 from polezero_fast.verification.speech.tokens import Side
-from polezero_fast.verification.systems import System
+from polezero_fast.verification.systems import Stream, System
 
 _BACKENDS: dict[str, type[Backend]] = {
     "gmm-ubm": GmmUbm,
@@ -52,15 +52,13 @@ class Ensemble:
         """A function that trains on all the reference speakers but those numbered."""
         streams = [(label, stream) for label in labels for stream in system.streams_of(label)]
 
-        def prepare(n: int) -> tuple[int, Trainer]:
-            label, stream = streams[n]
-            return n, _BACKENDS[stream.backend].trainer(system, stream, label, reference, seed)
+        def prepare(label: str, stream: Stream) -> Trainer:
+            return _BACKENDS[stream.backend].trainer(system, stream, label, reference, seed)
 
-        calls = [(n,) for n in range(len(streams))]
-        trainers = dict(run_all(prepare, calls, jobs, shares_memory=True))
+        trainers = run_in_order(prepare, streams, jobs, shares_memory=True)
 
         def train(without: Collection[int]) -> Ensemble:
-            backends = [trainers[n](without) for n in range(len(streams))]
+            backends = [trainer(without) for trainer in trainers]
             return cls(system, {k: [b for b in backends if b.label == k] for k in labels})
 
         return train

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from itertools import groupby
 from tempfile import TemporaryFile
 
-from polezero_fast.bulk.dispatch import progress_bar, run_all
+from polezero_fast.bulk.dispatch import progress_bar, run_all, with_number
 from polezero_fast.corpus.recording import Recording
 from polezero_fast.features.conditions import Condition
 from polezero_fast.features.passages import Findings, passage_spans
-from polezero_fast.verification.speech.measuring import Outcome, Task, measure_task
+from polezero_fast.verification.speech.measuring import Task, measure_task
 from polezero_fast.verification.speech.source import Source
 from polezero_fast.verification.speech.stored import (
     check_holds,
@@ -64,9 +64,12 @@ class Listener:
         """What was heard through the tasks' first channels, then their second, and so on."""
         heard = [Heard() for _ in range(max((len(task.channels) for task in tasks), default=1))]
         reading, parts = self.source.reading, dict[int, list[Heard]]()
-        calls = [(n, task, self.system, self.labels, reading.tier) for n, task in enumerate(tasks)]
+        calls = [
+            (n, measure_task, task, self.system, self.labels, reading.tier)
+            for n, task in enumerate(tasks)
+        ]
         with progress_bar(title, len(calls), reading.progress) as advance:
-            for n, outcome in run_all(_numbered_outcome, calls, reading.jobs):
+            for n, outcome in run_all(with_number, calls, reading.jobs):
                 recording = tasks[n].recording
                 if outcome.failure is None:
                     both = zip(outcome.findings, outcome.runs, strict=True)
@@ -135,9 +138,3 @@ class Listener:
             f"is {self.system.top_hz} Hz. Train a model for it: `polezero train REFERENCE_CORPUS "
             "--test-like CORPUS`, or `polezero compare REFERENCE_CORPUS` for one case."
         )
-
-
-def _numbered_outcome(
-    number: int, task: Task, system: System, labels: Sequence[str], tier: str | None
-) -> tuple[int, Outcome]:
-    return number, measure_task(task, system, labels, tier)

@@ -156,7 +156,7 @@ def _column_runs(audio: Excerpt, segments: Sequence[Segment], system: System) ->
     table = measure(excerpts, system.settings)
     if not len(table):
         return
-    names = [*system.columns, "level_db"] if system.all_speech else system.columns
+    names = system.dataset_columns
     times, values = as_numpy(table["time_s"]), np.stack([as_numpy(table[n]) for n in names]).T
     edges = pairwise(np.cumsum([0, *(len(excerpt.frames) for excerpt in excerpts)]))
     for segment, (first, stop) in zip(segments, edges, strict=True):

@@ -83,7 +83,7 @@ def stored_runs(dataset: Dataset, system: System) -> Iterator[tuple[str, list[Ru
 
 
 def _runs(dataset: Dataset, system: System) -> Iterator[tuple[str, Run]]:
-    names = [*system.columns, "level_db"] if system.all_speech else system.columns
+    names = system.dataset_columns
     settings, identity = system.settings, ["recording", "speaker", "label", "segment"]
     for table in dataset.tables([*identity, "time_s", *names]):
         times = as_numpy(table["time_s"])
