@@ -104,7 +104,8 @@ def test_labels_match_exactly_apart_from_stars():
     ("name", "text", "message"),
     [
         ("a.lab", "the north wind", "transcript"),
-        ("a.lab", "0.1 0.2 N", "whole numbers"),
+        ("a.lab", "0 1600 N", "too small for HTK"),
+        ("a.PHN", "0.1 0.2 N", "whole numbers"),
         ("a.csv", "start,end,label\n1,0.5,N", "before it starts"),
         ("a.csv", "start,end,label\n1,soon,N", "line 2: 'soon'"),
         ("a.TextGrid", SHORT[:-12], "ends early"),

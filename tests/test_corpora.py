@@ -46,7 +46,9 @@ def test_a_long_file_in_pieces_equals_the_whole(tmp_path, container, subtype, su
 
 def test_one_utterance_in_ten_encodings(formats, tmp_path):
     grid = formats / "transcoded" / "speech.TextGrid"
-    found = extracted(formats / "transcoded", tmp_path, "--labels", "N", "--annotations", grid)
+    rows = [f"{path},{grid}\n" for path in grid.parent.iterdir() if path != grid]
+    (tmp_path / "m.csv").write_text("path,annotation\n" + "".join(rows))
+    found = extracted(tmp_path / "m.csv", tmp_path / "out", "--labels", "N")
     by_file = found.groupby("recording")
     assert len(by_file) == 11
     assert by_file.size().nunique() == 1

@@ -9,8 +9,9 @@ from pathlib import Path
 from polezero_fast.bulk.dispatch import progress_bar, run_all
 from polezero_fast.corpus.alignment import align_recording, require_pocketsphinx
 from polezero_fast.corpus.annotations import read_annotation
+from polezero_fast.corpus.folders import Folders
 from polezero_fast.corpus.recording import Recording, file_name
-from polezero_fast.corpus.sources import Corpus, Folders, load_corpus
+from polezero_fast.corpus.sources import Corpus, load_corpus
 from polezero_fast.corpus.textgrid import textgrid_text
 from polezero_fast.errors import PolezeroError
 from polezero_fast.store.files import FilePath, write_text

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from polezero_fast.bulk.plan import Piece
+from polezero_fast.corpus.label_hints import pattern_hint
 from polezero_fast.corpus.segments import Segment, Selection, read_segments
 from polezero_fast.errors import PolezeroError
 from polezero_fast.features.frames import block_frames, blocks, frames_within
@@ -56,18 +57,14 @@ def _selected(
         piece.frames.start * settings.hop_s,
         piece.frames.stop * settings.hop_s + settings.window_s,
     )
-    segments = [
-        segment
-        for segment in read_segments(
-            recording, selection.tier, piece.info.sample_rate, *() if is_first else span
-        )
-        if selection.matches(segment.label)
-        # Of a file that is cut into utterances, the rest belongs to the others.
-        and (not recording.start_s or segment.end_s > recording.start_s)
-        and (recording.end_s is None or segment.start_s < recording.end_s)
-    ]
+    every = read_segments(
+        recording, selection.tier, piece.info.sample_rate, *() if is_first else span
+    )
+    segments = [segment for segment in every if selection.matches(segment.label)]
     if is_first and not segments:
-        note("no_match", f"No interval is labelled {' or '.join(selection.labels)}.")
+        hints = (pattern_hint(label, (s.label for s in every)) for label in selection.labels)
+        reason = f"No interval is labelled {' or '.join(selection.labels)}."
+        note("no_match", " ".join([reason, *filter(None, hints)]))
     duration_s = piece.info.duration_s
     for segment in segments:
         frames = _frames(piece, settings, segment)

@@ -6,27 +6,16 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+from polezero_fast.corpus.htk import read_lab, read_mlf
+from polezero_fast.corpus.mfa_json import read_json
 from polezero_fast.corpus.recording import Interval, Tier
-from polezero_fast.corpus.text import read_rows, read_text, seconds
+from polezero_fast.corpus.segment_tables import read_segment_table
+from polezero_fast.corpus.text import read_lines, seconds
 from polezero_fast.corpus.textgrid import read_textgrid
 from polezero_fast.errors import PolezeroError
 
 # Where several lie beside one recording, the first of these is used.
-ANNOTATION_SUFFIXES = (".textgrid", ".phn", ".ctm", ".csv", ".tsv", ".lab")
-TIME_COLUMNS = {
-    **dict.fromkeys(("start", "start_s", "start_time"), "start"),
-    **dict.fromkeys(("end", "end_s", "end_time"), "end"),
-}
-_SEGMENT_COLUMNS = {
-    **TIME_COLUMNS,
-    **dict.fromkeys(("begin", "xmin", "tmin"), "start"),
-    **dict.fromkeys(("stop", "xmax", "tmax"), "end"),
-    **dict.fromkeys(("label", "phone", "text"), "label"),
-    **dict.fromkeys(("recording", "file", "path"), "recording"),
-    **dict.fromkeys(("tier", "type"), "tier"),
-    "speaker": "speaker",
-}
-_HTK_UNITS_PER_S = 10_000_000
+ANNOTATION_SUFFIXES = (".textgrid", ".phn", ".ctm", ".csv", ".tsv", ".json", ".mlf", ".lab")
 
 
 def read_annotation(path: str, sample_rate: int) -> list[Tier]:
@@ -35,13 +24,19 @@ def read_annotation(path: str, sample_rate: int) -> list[Tier]:
         case ".textgrid":
             tiers = read_textgrid(path)
         case ".phn":
-            tiers = _read_counted(path, sample_rate, "samples")
-        case ".lab":
-            tiers = _read_counted(path, _HTK_UNITS_PER_S, "100 ns")
+            tiers = [_read_timit(path, "phones", sample_rate)]
+            if words := timit_words(path):
+                tiers.append(_read_timit(words, "words", sample_rate))
+        case ".lab" | ".rec":
+            tiers = read_lab(path)
+        case ".mlf":
+            tiers = read_mlf(path)
         case ".ctm":
             tiers = _read_ctm(path)
         case ".csv" | ".tsv":
-            tiers = _read_table(path)
+            tiers = read_segment_table(path)
+        case ".json":
+            tiers = read_json(path)
         case _:
             raise PolezeroError(
                 f"{path} is no kind of annotation that can be read. "
@@ -57,23 +52,29 @@ def read_annotation(path: str, sample_rate: int) -> list[Tier]:
     return tiers
 
 
+def timit_words(path: str) -> str | None:
+    """The .WRD file beside a .PHN file, if there is one."""
+    beside = (path[:-3] + suffix for suffix in ("WRD", "wrd") if path.lower().endswith(".phn"))
+    return next((words for words in beside if Path(words).is_file()), None)
+
+
 def _fields(path: str) -> Iterator[tuple[str, list[str]]]:
-    for number, line in enumerate(read_text(path).splitlines(), 1):
-        if (fields := line.split()) and not fields[0].startswith((";;", "#")):
-            yield f"{path}, line {number}", fields
+    for place, line in read_lines(path):
+        if not line.startswith((";;", "#")):
+            yield place, line.split()
 
 
-def _read_counted(path: str, units_per_s: int, unit: str) -> list[Tier]:
+def _read_timit(path: str, name: str, sample_rate: int) -> Tier:
     intervals = []
     for place, fields in _fields(path):
         if len(fields) < 3 or not all(f.isdecimal() and len(f) < 19 for f in fields[:2]):
             raise PolezeroError(
-                f"{place} is not 'start end label' with whole numbers of {unit}. "
-                "If it is a transcript, run `polezero align`; for seconds, use a CSV of segments."
+                f"{place} is not 'start end label' with whole numbers of samples. "
+                "If its times are seconds, name the file .lab."
             )
-        start, end = (int(field) / units_per_s for field in fields[:2])
+        start, end = (int(field) / sample_rate for field in fields[:2])
         intervals.append(Interval(start, end, fields[2]))
-    return [Tier("phones", intervals)]
+    return Tier(name, intervals)
 
 
 def _read_ctm(path: str) -> list[Tier]:
@@ -82,15 +83,6 @@ def _read_ctm(path: str) -> list[Tier]:
     for place, fields in _fields(path):
         if len(fields) < 5:
             raise PolezeroError(f"{place} is not 'recording channel start duration label'.")
-        start, duration = (seconds(field, place) for field in fields[2:4])
+        start, duration = seconds(fields[2], place), seconds(fields[3], place)
         tiers[fields[0], fields[1]].append(Interval(start, round(start + duration, 9), fields[4]))
-    return [Tier(channel, intervals, name) for (name, channel), intervals in tiers.items()]
-
-
-def _read_table(path: str) -> list[Tier]:
-    tiers = defaultdict(list)
-    for line, row in read_rows(path, _SEGMENT_COLUMNS, {"start", "end", "label"}):
-        start, end = (seconds(row[name], f"{path}, line {line}") for name in ("start", "end"))
-        name = " - ".join(filter(None, [row.get("speaker"), row.get("tier") or "phones"]))
-        tiers[name, row.get("recording") or None].append(Interval(start, end, row["label"]))
-    return [Tier(name, intervals, recording) for (name, recording), intervals in tiers.items()]
+    return [Tier(side, intervals, name, side) for (name, side), intervals in tiers.items()]

@@ -5,13 +5,16 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from polezero_fast.corpus.annotations import TIME_COLUMNS
 from polezero_fast.corpus.audio import parse_channel
 from polezero_fast.corpus.recording import Recording
+from polezero_fast.corpus.segment_tables import TIME_COLUMNS
 from polezero_fast.corpus.text import read_rows, seconds
 from polezero_fast.errors import PolezeroError
 
-_NAMES = ("path", "recording", "speaker", "channel", "annotation", "session", "condition", "sex")
+_NAMES = (
+    "path", "recording", "speaker", "channel", "annotation", "session", "condition", "sex", "role",
+    "labelled_by",
+)  # fmt: skip
 _KNOWN = {name: name for name in _NAMES} | TIME_COLUMNS
 
 
@@ -24,7 +27,7 @@ def read_manifest(path: Path) -> list[Recording]:
             raise PolezeroError(f"{place} has no path. Fill it in, or remove the row.")
         try:
             channel = parse_channel(row["channel"]) if row.get("channel") else None
-        except PolezeroError as error:
+        except (PolezeroError, ValueError) as error:  # the latter for thousands of digits
             raise PolezeroError(f"{place}: {error}") from error
         start, end, annotation = (row.pop(name, "") for name in ("start", "end", "annotation"))
         recordings.append(

@@ -21,6 +21,10 @@ class Recording:
         annotation: Absolute path of the annotation, if there is one.
         start_s, end_s: The stretch to analyse, if not the whole file.
         columns: The manifest's other columns.
+        kaldi_id: The name of its audio in wav.scp.
+        kaldi_id_is_channel: Whether that entry's command picks the channel.
+        path_end: If namesakes share its annotation, the end of its path that tells it from them.
+        shares_call: Whether another speaker, on another channel, shares its annotation.
     """
 
     path: str
@@ -31,6 +35,10 @@ class Recording:
     start_s: float = 0.0
     end_s: float | None = None
     columns: dict[str, str] = field(default_factory=dict)
+    kaldi_id: str | None = None
+    kaldi_id_is_channel: bool = False
+    path_end: str | None = None
+    shares_call: bool = False
 
     @property
     def files(self) -> list[str]:
@@ -56,8 +64,17 @@ class Interval(NamedTuple):
 
 
 class Tier(NamedTuple):
-    """A named row of intervals. ``recording`` is set where one file annotates many."""
+    """A named row of intervals.
+
+    Attributes:
+        recording, channel: Whose it is, as the file writes them, if it says.
+        words: The word of each interval, from a table's column.
+        other_columns: The distinct cells in each of that table's unknown columns.
+    """
 
     name: str
     intervals: list[Interval]
     recording: str | None = None
+    channel: str | None = None
+    words: list[str] | None = None
+    other_columns: dict[str, set[str]] | None = None

@@ -2,33 +2,43 @@
 
 from __future__ import annotations
 
+import logging
 import re
 import unicodedata
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import lru_cache
 from math import inf
-from pathlib import Path, PurePosixPath
-from threading import Lock
+from pathlib import Path
 from typing import NamedTuple
 
-from polezero_fast.corpus.annotations import read_annotation
-from polezero_fast.corpus.audio import AUDIO_SUFFIXES, Fingerprint, fingerprint, parse_channel
-from polezero_fast.corpus.recording import Recording, Tier
+import soundfile
+
+from polezero_fast.corpus.audio import AudioInfo, Fingerprint, fingerprint, open_audio
+from polezero_fast.corpus.clocks import check_fit, decoder_offset_s
+from polezero_fast.corpus.label_hints import pattern_hint
+from polezero_fast.corpus.ownership import Owned, parsed
+from polezero_fast.corpus.recording import Recording
+from polezero_fast.corpus.tiers import chosen_tiers, speaker_of, words_for
+from polezero_fast.corpus.timeline import MEETING_S, Timeline
+from polezero_fast.corpus.trigraphs import without_trigraphs
 from polezero_fast.errors import PolezeroError
 
-_PHONE_TIER = re.compile(r"(?:(?P<speaker>.+?) +- +)?(?:phon(?:eme|e)?s?|mau)", re.IGNORECASE)
+logger = logging.getLogger(__name__)
+
 _LABELS_SHOWN = 60
-# Workers that share one long annotation wait for it, rather than each holding a copy.
-_READING = Lock()
 
 
 class Segment(NamedTuple):
     """An interval of the chosen tier. ``number`` counts the recording's intervals from 1.
 
     Frames outside every interval get a segment with no number.
+
+    Attributes:
+        word: The interval of the speaker's word tier that holds the midpoint.
+        previous_label, next_label: Of the adjacent intervals in the tier. None at a pause, a gap,
+            or the edge of the file or utterance.
     """
 
     number: int | None
@@ -36,6 +46,9 @@ class Segment(NamedTuple):
     end_s: float
     label: str
     speaker: str | None
+    word: str | None = None
+    previous_label: str | None = None
+    next_label: str | None = None
 
 
 @dataclass(frozen=True)
@@ -76,10 +89,18 @@ def no_such_label(wanted: str, found: Iterable[str]) -> str:
     shown = " ".join(repr(label[:40]) for label in labels[:_LABELS_SHOWN])
     if len(labels) > _LABELS_SHOWN:
         shown += " ..."
+    hint = pattern_hint(wanted, labels) or "Labels match exactly, and * stands for any text."
     return (
-        f"No interval is labelled {wanted!r}. Labels match exactly, and * stands for any text. "
-        f"Labels found, nearest first: {shown or 'none'}"
+        f"No interval is labelled {wanted!r}. {hint} Labels found, nearest first: {shown or 'none'}"
     )
+
+
+def warn_of_other_forms(selection: Selection, found: Collection[str]) -> None:
+    """Say so if a label matches, but leaves out its forms with a position or stress suffix."""
+    missed = [label for label in found if not selection.matches(label)]
+    for wanted in selection.labels:
+        if wanted in found and (hint := pattern_hint(wanted, [wanted, *missed])):
+            logger.warning("The label %r matches only itself. %s", wanted, hint)
 
 
 def read_segments(
@@ -89,26 +110,66 @@ def read_segments(
     from_s: float = -inf,
     to_s: float = inf,
 ) -> list[Segment]:
-    """The intervals of the phone tier, or of a tier for each speaker, that touch a span of time."""
+    """The intervals of the phone tier, or of a tier for each speaker, that touch a span of time.
+
+    Their times are the audio file's. Only those of the recording's own stretch and channel come.
+    """
+    owned, chosen = _tiers(recording, tier, sample_rate)
+    first_s = recording.start_s or -inf
+    last_s = inf if recording.end_s is None else recording.end_s
+    offset_s, segments, before = owned.offset_s, list[Segment](), 0
+    span = max(from_s, first_s) - offset_s, min(to_s, last_s) - offset_s
+    for one in chosen:
+        named, words = speaker_of(one), words_for(one, owned.timelines)
+        speaker = named if len(chosen) > 1 else recording.speaker or named
+        for n in one.touching(*span):
+            start_s, end_s, label = one.tier.intervals[n]
+            word = words.word_at((start_s + end_s) / 2) if words else None
+            if offset_s:
+                start_s, end_s = round(start_s + offset_s, 9), round(end_s + offset_s, 9)
+            if end_s <= first_s or start_s >= last_s:
+                continue
+            previous, following = one.neighbours(n)
+            context = (
+                (one.tier.words[n] or None) if one.tier.words else word,
+                previous if start_s > first_s + MEETING_S else None,
+                following if end_s < last_s - MEETING_S else None,
+            )
+            segments.append(Segment(before + n + 1, start_s, end_s, label, speaker, *context))
+        before += len(one.tier.intervals)
+    return segments
+
+
+def has_speaker_tiers(recording: Recording, tier: str | None, sample_rate: int) -> bool:
+    """Whether the tiers that ``read_segments`` reads are named for speakers."""
+    return any(map(speaker_of, _tiers(recording, tier, sample_rate)[1]))
+
+
+def _tiers(recording: Recording, tier: str | None, rate: int) -> tuple[Owned, list[Timeline]]:
     if recording.annotation is None:
         raise PolezeroError(
             f"{recording.path} has no annotation beside it. Add a TextGrid, .PHN, .lab, CTM or "
             "CSV file with the same stem, or make one with `polezero align`."
         )
-    with _READING:
-        by_recording = _tiers(recording.annotation, sample_rate, fingerprint(recording.annotation))
-    chosen = _chosen(_own_tiers(recording, by_recording), tier, recording)
-    segments, before = list[Segment](), 0
-    for one in chosen:
-        named = _speaker(one)
-        speaker = named if len(chosen) > 1 else recording.speaker or named
-        segments += [
-            Segment(number, *interval, speaker)
-            for number, interval in enumerate(one.intervals, before + 1)
-            if interval.end_s >= from_s and interval.start_s <= to_s
-        ]
-        before += len(one.intervals)
-    return segments
+    try:
+        info = _header(recording.path, bool(recording.channel), fingerprint(recording.path))
+    except (PolezeroError, OSError):  # reported when it is measured; a dataset may stand for it
+        owned = parsed(recording.annotation, rate).owned_by(recording, None)
+        return owned, chosen_tiers(owned, tier, recording, 1)
+    audio, channels = info
+    owned = parsed(recording.annotation, audio.sample_rate).owned_by(recording, channels)
+    if owned.timelines and not owned.offset_s:
+        owned = owned._replace(offset_s=decoder_offset_s(owned.timelines, recording, audio))
+    chosen = chosen_tiers(owned, tier, recording, channels)
+    check_fit(chosen, owned.offset_s, recording, audio)
+    return owned, chosen
+
+
+@lru_cache(maxsize=64)
+def _header(path: str, has_channel: bool, _: Fingerprint) -> tuple[AudioInfo, int]:
+    """What is known of the audio, and how many channels it has if one is to be chosen."""
+    with open_audio(path) as reader, Path(path).open("rb") as file:
+        return reader.info, soundfile.SoundFile(file).channels if has_channel else 1
 
 
 def _ratio(matcher: SequenceMatcher, label: str) -> float:
@@ -118,58 +179,6 @@ def _ratio(matcher: SequenceMatcher, label: str) -> float:
 
 @lru_cache(maxsize=32)
 def _pattern(labels: tuple[str, ...]) -> re.Pattern[str]:
-    options = (".*".join(map(re.escape, label.split("*"))) for label in labels)
+    spellings = (*labels, *map(without_trigraphs, labels))
+    options = (".*".join(map(re.escape, label.split("*"))) for label in spellings)
     return re.compile("|".join(options), re.DOTALL)
-
-
-@lru_cache(maxsize=1)
-def _tiers(path: str, sample_rate: int, _: Fingerprint) -> dict[str | None, list[Tier]]:
-    grouped = defaultdict(list)
-    for tier in read_annotation(path, sample_rate):
-        name = PurePosixPath((tier.recording or "").replace("\\", "/"))
-        is_file = name.suffix.lower() in AUDIO_SUFFIXES
-        grouped[name.stem if is_file else tier.recording].append(tier)
-    return dict(grouped)
-
-
-def _own_tiers(recording: Recording, by_recording: dict[str | None, list[Tier]]) -> list[Tier]:
-    stem = unicodedata.normalize("NFC", Path(recording.path).stem)
-    for name in (recording.name, stem, None):
-        if name in by_recording:
-            return by_recording[name]
-    beside = Path(str(recording.annotation)).stem == Path(recording.path).stem
-    if len(by_recording) == 1 and beside:
-        return next(iter(by_recording.values()))
-    raise PolezeroError(f"{recording.annotation} has no intervals for {recording.name}. Add them.")
-
-
-def _speaker(tier: Tier) -> str | None:
-    match = _PHONE_TIER.fullmatch(tier.name)
-    return match["speaker"] if match else None
-
-
-def _chosen(tiers: Sequence[Tier], wanted: str | None, recording: Recording) -> list[Tier]:
-    if wanted is not None:
-        chosen = [tier for tier in tiers if tier.name == wanted]
-        if not chosen and wanted.isdecimal() and 1 <= int(wanted) <= len(tiers):
-            return [tiers[int(wanted) - 1]]
-        # "phones" also stands for every "NAME - phones".
-        chosen = chosen or [t for t in tiers if _speaker(t) and t.name.endswith(f" {wanted}")]
-    elif len(tiers) == 1:
-        chosen = list(tiers)
-    elif str(recording.annotation).lower().endswith(".ctm") and recording.channel:
-        from_one = all(tier.name.upper() in ("1", "2", "A", "B") for tier in tiers)
-        chosen = [t for t in tiers if from_one and parse_channel(t.name) == recording.channel]
-    else:
-        chosen = [tier for tier in tiers if _PHONE_TIER.fullmatch(tier.name)]
-    own = [tier for tier in chosen if recording.speaker and _speaker(tier) == recording.speaker]
-    chosen = own or chosen
-    speakers = {_speaker(tier) for tier in chosen} - {None}
-    if len(chosen) == 1 or len(speakers) == len(chosen) > 0:
-        return chosen
-    listed = ", ".join(f"{n} {tier.name[:40]!r}" for n, tier in enumerate(tiers[:30], 1))
-    named = "that is plainly the phones" if wanted is None else f"named {wanted!r}"
-    raise PolezeroError(
-        f"{recording.annotation} has no single interval tier {named}. "
-        f"Choose one by name or number with --tier: {listed}."
-    )

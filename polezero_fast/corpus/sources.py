@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import os
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from polezero_fast.corpus.annotations import ANNOTATION_SUFFIXES
 from polezero_fast.corpus.audio import AUDIO_SUFFIXES, parse_channel
+from polezero_fast.corpus.design_columns import check_speakers, with_design_settled
+from polezero_fast.corpus.folders import Folders, composed, split_path
 from polezero_fast.corpus.kaldi import read_kaldi
 from polezero_fast.corpus.manifest import read_manifest
-from polezero_fast.corpus.recording import Recording, file_name
+from polezero_fast.corpus.pairing import with_annotations
+from polezero_fast.corpus.recording import Recording
 from polezero_fast.errors import PolezeroError
 
 Source = str | os.PathLike[str] | Recording
@@ -51,25 +52,25 @@ def load_corpus(
         corpus: One such path, or several.
         channel: For recordings whose manifest names none.
         speaker_folder: Take the speaker from a folder's name; 1 is the folder that holds the file.
-        annotations: A folder of annotations, or one CTM or CSV file for the whole corpus.
+        annotations: A folder of annotations, or one CTM, CSV or MLF file for the whole corpus.
     """
     sources = listed(corpus)
     found = [recording for source in sources for recording in _expand(source)]
     if not found:
         raise PolezeroError(f"There is no audio in {', '.join(map(str, sources))}. Check the path.")
     number = None if channel is None else parse_channel(channel)
-    found = _named([replace(r, channel=r.channel or number) for r in found] if number else found)
     folders = Folders()
-    elsewhere = None if annotations is None else _existing(annotations)
-    return [
-        replace(
-            recording,
-            path=folders.spelling(recording.path),
-            speaker=recording.speaker or _folder_name(recording.path, speaker_folder),
-            annotation=recording.annotation or folders.annotation(recording, elsewhere),
-        )
-        for recording in found
+    found = [
+        replace(r, path=folders.spelling(r.path), channel=r.channel or number)
+        for r in with_design_settled(found)
     ]
+    if speaker_folder is not None:
+        found = [
+            replace(r, speaker=r.speaker or _folder_name(r.path, speaker_folder)) for r in found
+        ]
+    check_speakers(recording.speaker for recording in found)
+    elsewhere = None if annotations is None else _existing(annotations)
+    return with_annotations(_named(found), elsewhere, folders)
 
 
 def _existing(source: str | os.PathLike[str]) -> Path:
@@ -108,22 +109,10 @@ def _walk(top: Path) -> Iterator[str]:
         seen.add(real)
 
 
-def _folder_name(path: str, level: int | None) -> str | None:
-    if level is None:
-        return None
+def _folder_name(path: str, level: int) -> str:
     if not 1 <= level < len(parts := Path(path).parts) - 1:
         raise PolezeroError(f"{path} has no folder {level} levels up to name its speaker.")
-    return _composed(parts[-1 - level])
-
-
-def _composed(name: str) -> str:
-    return unicodedata.normalize("NFC", name)
-
-
-def _split(path: str) -> tuple[str, str, str]:
-    """Folder, stem and suffix, ten times faster than pathlib."""
-    folder, name = os.path.split(path)
-    return folder, *os.path.splitext(name)  # noqa: PTH122
+    return composed(parts[-1 - level])
 
 
 def _named(recordings: list[Recording]) -> list[Recording]:
@@ -138,7 +127,7 @@ def _named(recordings: list[Recording]) -> list[Recording]:
             )
     namesakes = defaultdict(list)
     for recording in distinct.values():
-        namesakes[recording.name or _composed(_split(recording.path)[1])].append(recording)
+        namesakes[recording.name or composed(split_path(recording.path)[1])].append(recording)
     named: dict[str, Recording] = {}
     for stem, group in namesakes.items():
         for recording, name in zip(group, _told_apart(stem, group), strict=True):
@@ -154,9 +143,9 @@ def _named(recordings: list[Recording]) -> list[Recording]:
 def _told_apart(stem: str, group: list[Recording]) -> list[str]:
     if len(group) == 1:
         return [stem]
-    parts = [_split(recording.path) for recording in group]
+    parts = [split_path(recording.path) for recording in group]
     common = os.path.commonpath([folder for folder, _, _ in parts])
-    names = [_composed(Path(folder, stem).relative_to(common).as_posix()) for folder, _, _ in parts]
+    names = [composed(Path(folder, stem).relative_to(common).as_posix()) for folder, _, _ in parts]
     for details in (
         [suffix for _, _, suffix in parts],
         [f"#{recording.channel or 1}" for recording in group],
@@ -167,46 +156,3 @@ def _told_apart(stem: str, group: list[Recording]) -> list[str]:
             variants[name].add(detail)
         names = [n + d if len(variants[n]) > 1 else n for n, d in zip(names, details, strict=True)]
     return [recording.name or name for recording, name in zip(group, names, strict=True)]
-
-
-class Folders:
-    """Finds files whatever the case of their suffix or the form of their accents."""
-
-    def __init__(self) -> None:
-        self._listings: dict[str, dict[str, str]] = {}
-
-    def find(self, folder: str, stem: str, suffixes: Iterable[str]) -> str | None:
-        """The path of the file with this stem and the first of these suffixes that exists."""
-        if folder not in self._listings:
-            names = sorted(os.listdir(folder)) if os.path.isdir(folder) else []  # noqa: PTH112, PTH208
-            self._listings[folder] = {
-                _composed(_split(n)[1]) + _split(n)[2].lower(): n for n in names
-            }
-        names_found = (self._listings[folder].get(_composed(stem) + s) for s in suffixes)
-        return next((folder + os.sep + name for name in names_found if name), None)
-
-    def spelling(self, path: str) -> str:
-        """The path as the file system spells it, or as given if there is no such file."""
-        if os.path.exists(path):  # noqa: PTH110
-            return path
-        folder, stem, suffix = _split(path)
-        if not Path(folder).exists():
-            folder = unicodedata.normalize("NFD", folder)
-        return self.find(folder, stem, [suffix.lower()]) or path
-
-    def annotation(self, recording: Recording, elsewhere: Path | None) -> str | None:
-        """The path of a recording's annotation: beside the audio, or in ``elsewhere``."""
-        if elsewhere is not None and elsewhere.is_file():
-            return str(elsewhere)
-        folder, stem, _ = _split(self.spelling(recording.path))
-        places = [(folder, stem)]
-        if elsewhere is not None:
-            # Under the recording's name, as `align -o` writes; or in a folder for each speaker.
-            named, mirrored = (
-                os.path.split(elsewhere / file_name(recording.name)),
-                elsewhere / Path(folder).name,
-            )
-            places = [named, (str(mirrored), stem)]
-        return next(
-            filter(None, (self.find(*place, ANNOTATION_SUFFIXES) for place in places)), None
-        )

@@ -5,7 +5,9 @@ from __future__ import annotations
 import csv
 import io
 import math
+import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -18,24 +20,42 @@ from polezero_fast.errors import PolezeroError
 MAX_TEXT_MB = 128
 MAX_TABLE_MB = 1024
 _TITLE_ROWS = 30
+_SIGNS = re.compile(r"[\W_]+")
 
 
 def read_text(path: str | Path, limit_mb: int = MAX_TEXT_MB) -> str:
     """The text of a UTF-8, UTF-16 or Windows-1252 file, with accents composed."""
     if Path(path).stat().st_size > limit_mb * 2**20:
         raise PolezeroError(f"{path} is over the limit of {limit_mb} MB. Split it.")
+    if (text := decoded(Path(path).read_bytes())) is None:
+        raise PolezeroError(f"{path} is not UTF-8, UTF-16 or Latin-1 text. Save it as UTF-8.")
+    return text
+
+
+def decoded(data: bytes) -> str | None:
+    """What ``read_text`` makes of these bytes, or None if they are not text."""
     # IPA looks like noise to the library's statistics, so they are turned down to nothing.
     best = from_bytes(
-        Path(path).read_bytes(),
+        data,
         cp_isolation=["utf_8", "utf_16", "cp1252"],
         preemptive_behaviour=False,
         threshold=math.inf,
         steps=1,
         chunk_size=1,
     ).best()
-    if best is None or "\0" in str(best):
-        raise PolezeroError(f"{path} is not UTF-8, UTF-16 or Latin-1 text. Save it as UTF-8.")
-    return unicodedata.normalize("NFC", str(best))
+    return None if best is None or "\0" in str(best) else unicodedata.normalize("NFC", str(best))
+
+
+def read_lines(path: str | Path, limit_mb: int = MAX_TEXT_MB) -> Iterator[tuple[str, str]]:
+    """Each line that is not empty, after its place as a message gives it."""
+    for number, line in enumerate(io.StringIO(read_text(path, limit_mb), newline=None), 1):
+        if line := line.strip():
+            yield f"{path}, line {number}", line
+
+
+def column_key(name: str) -> str:
+    """A column's name in lower case, with one underscore for each run of other signs."""
+    return _SIGNS.sub("_", name.lower()).strip("_") or name.strip()
 
 
 def read_rows(
@@ -44,7 +64,7 @@ def read_rows(
     """The line number and cells of each row of a table, by column name.
 
     The header is the first row that names all ``needed`` columns, under whichever separator does
-    so. ``known`` maps each accepted spelling of a name, in lower case, to the name itself.
+    so. ``known`` maps each accepted spelling of a name, as its ``column_key``, to the name itself.
     """
     stream = io.StringIO(read_text(path, MAX_TABLE_MB), newline="")
     try:
@@ -61,7 +81,7 @@ def read_rows(
                 for cell in cells
             ):
                 raise csv.Error(f"a quote before line {reader.line_num} swallows other rows")
-            if any(cells) and _names(row, known) != names:
+            if any(cells) and not _is_header(cells, names, known):
                 cells += [""] * (len(names) - len(cells))
                 yield reader.line_num, {n: c for n, c in zip(names, cells, strict=False) if n}
     except csv.Error as error:
@@ -80,7 +100,12 @@ def seconds(text: str, place: str) -> float:
 
 
 def _names(row: list[str], known: dict[str, str]) -> list[str]:
-    return [known.get(cell.strip().lower().replace(" ", "_"), cell.strip()) for cell in row]
+    return [known.get(column_key(cell), cell.strip()) for cell in row]
+
+
+def _is_header(cells: list[str], names: list[str], known: dict[str, str]) -> bool:
+    """Tables that were joined repeat it. The first cell settles nearly every row."""
+    return _names(cells[:1], known) == names[:1] and _names(cells, known) == names
 
 
 def _header(
@@ -92,8 +117,8 @@ def _header(
         for row in islice(reader, _TITLE_ROWS):
             names = _names(row, known)
             if needed <= set(names):
-                folded = [name.lower() for name in names if name]
-                if repeated := {name for name in folded if folded.count(name) > 1}:
+                counts = Counter(name.lower() for name in names if name)
+                if repeated := {name for name, count in counts.items() if count > 1}:
                     raise PolezeroError(f"{path} has two columns for {min(repeated)}. Keep one.")
                 return reader, names
     raise PolezeroError(

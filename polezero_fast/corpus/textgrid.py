@@ -1,4 +1,4 @@
-"""Praat TextGrids. The long and short forms are the same stream of numbers and strings."""
+"""Praat TextGrids. Every text form is a stream of numbers and strings."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from pathlib import Path
 
 from polezero_fast.corpus.recording import Interval, Tier
 from polezero_fast.corpus.text import read_text
+from polezero_fast.corpus.trigraphs import without_trigraphs
 from polezero_fast.errors import PolezeroError
 
 # Skips names, "[3]" and "! comments", then takes a string, or else a word that starts as a number.
@@ -24,10 +25,15 @@ def read_textgrid(path: str) -> list[Tier]:
             raise PolezeroError(f"{path} is a binary TextGrid. In Praat, save it as a text file.")
     values = (match[1] for match in _VALUE.finditer(read_text(path)))
     try:
-        if not _string(values).startswith("ooTextFile") or _string(values) != "TextGrid":
+        form = _string(values)
+        chronological = form == "Praat chronological TextGrid text file"
+        if not chronological and not (
+            form.startswith("ooTextFile") and _string(values) == "TextGrid"
+        ):
             raise ValueError("its first two lines do not say that it is one")
         _number(values), _number(values)
-        tiers = [_tier(values) for _ in range(_count(values))]
+        count = _count(values)
+        tiers = _interleaved(values, count) if chronological else _in_turn(values, count)
         if next(values, ""):
             raise ValueError("it holds more than its sizes say")
     except ValueError as error:
@@ -61,19 +67,40 @@ def _quoted(text: str) -> str:
     return '"' + text.replace('"', '""') + '"'
 
 
-def _tier(values: Iterator[str]) -> Tier | None:
+def _in_turn(values: Iterator[str], count: int) -> list[Tier | None]:
+    """The long and short forms: each tier with its items."""
+    tiers = []
+    for _ in range(count):
+        tiers.append(tier := _empty_tier(values))
+        for _ in range(_count(values)):
+            _add_item(tier, values)
+    return tiers
+
+
+def _interleaved(values: Iterator[str], count: int) -> list[Tier | None]:
+    """The chronological form: all tiers, then each item after its tier's number."""
+    tiers = [_empty_tier(values) for _ in range(count)]
+    while value := next(values, ""):
+        if not 1 <= (number := _count(iter([value]))) <= count:
+            raise _unexpected(value, "a tier's number")
+        _add_item(tiers[number - 1], values)
+    return tiers
+
+
+def _empty_tier(values: Iterator[str]) -> Tier | None:
+    """None for a tier of points."""
     kind, name = _string(values), _string(values)
     _number(values), _number(values)
-    items = range(_count(values))
-    if kind == "IntervalTier":
-        return Tier(
-            name, [Interval(_number(values), _number(values), _string(values)) for _ in items]
-        )
-    if kind != "TextTier":
+    if kind not in ("IntervalTier", "TextTier"):
         raise ValueError(f"{kind[:40]!r} is no kind of tier")
-    for _ in items:
+    return Tier(name, []) if kind == "IntervalTier" else None
+
+
+def _add_item(tier: Tier | None, values: Iterator[str]) -> None:
+    if tier is None:
         _number(values), _string(values)
-    return None
+    else:
+        tier.intervals.append(Interval(_number(values), _number(values), _string(values)))
 
 
 def _unexpected(value: str, wanted: str) -> ValueError:
@@ -84,7 +111,7 @@ def _string(values: Iterator[str]) -> str:
     value = next(values, "")
     if len(value) < 2 or value[0] != '"':
         raise _unexpected(value, "a quoted text")
-    return value[1:-1].replace('""', '"').replace("\r\n", "\n").strip()
+    return without_trigraphs(value[1:-1].replace('""', '"').replace("\r\n", "\n")).strip()
 
 
 def _number(values: Iterator[str]) -> float:

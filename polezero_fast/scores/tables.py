@@ -15,7 +15,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from polezero_fast.corpus.audio import parse_channel
-from polezero_fast.corpus.text import MAX_TABLE_MB, read_rows, read_text
+from polezero_fast.corpus.text import MAX_TABLE_MB, column_key, read_rows, read_text
 from polezero_fast.errors import PolezeroError
 from polezero_fast.scores.cells import KEYS, MISSING, Coded, numbers
 from polezero_fast.scores.headerless import named_by_content, split_fields
@@ -239,7 +239,7 @@ def _regular_csv(text: str, separator: str, header: list[str], names: list[str])
 
 
 def _any_csv(path: FilePath, header: list[str], names: list[str]) -> Columns:
-    known = {h.strip().lower().replace(" ", "_"): n for h, n in zip(header, names, strict=True)}
+    known = {column_key(h): n for h, n in zip(header, names, strict=True)}
     cells: dict[str, list[str]] = {name: [] for name in names if name}
     for _, row in read_rows(Path(path), known, {"enrol", "test"}):
         for name, column in cells.items():

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -14,7 +13,7 @@ from polezero_fast.bulk.plan import probe
 from polezero_fast.bulk.stretches import stretches_of
 from polezero_fast.corpus.audio import open_audio
 from polezero_fast.corpus.recording import Recording
-from polezero_fast.corpus.segments import Segment, Selection, read_segments
+from polezero_fast.corpus.segments import Segment, Selection, has_speaker_tiers, read_segments
 from polezero_fast.errors import PolezeroError
 from polezero_fast.features.arrow import as_numpy
 from polezero_fast.features.frames import Excerpt, frame_times
@@ -125,12 +124,12 @@ def _speech_segments(
         return everything, None
     try:
         marked = [s for s in read_segments(recording, tier, rate) if s.label]
-        named = read_segments(replace(recording, speaker=None), tier, rate)
+        has_turns = tier is not None or has_speaker_tiers(recording, tier, rate)
     except PolezeroError as error:
         if tier is not None:
             raise
         return everything, str(error)
-    if tier is not None or any(segment.speaker for segment in named):
+    if has_turns:
         everything = [segment._replace(label=SPEECH) for segment in marked]
     meanings = nasal_labels(segment.label for segment in marked)
     nasals = [s._replace(label=meanings[s.label]) for s in marked if s.label in meanings]
