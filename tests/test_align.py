@@ -1,4 +1,6 @@
 import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import parselmouth
@@ -8,8 +10,11 @@ import soundfile
 import polezero_fast as pz
 from benchmarks import known_sounds
 from benchmarks.alignment import nasal_frames
+from polezero_fast.corpus.alignment import Labelled
+from polezero_fast.corpus.recording import Interval
 from polezero_fast.corpus.textgrid import read_textgrid
-from tests.helpers import polezero, write_speech
+from polezero_fast.corpus.transcripts import read_words, shared_out
+from tests.helpers import polezero, transmit, write_speech
 
 
 @pytest.fixture(scope="module")
@@ -83,3 +88,60 @@ def test_annotations_are_never_overwritten_and_a_bad_file_stops_nothing(tmp_path
     assert "junk.wav" in said
     assert grid.read_bytes() == before
     assert tiers(tmp_path / "silent.wav") == [[], []]
+
+
+def test_another_utterances_transcript_is_reported_and_its_own_is_not(paths, tmp_path):
+    shortest = min(paths, key=lambda path: soundfile.info(path).frames)
+    spoken = [word.label for word in tiers(shortest)[0]]
+    samples, rate = transmit(*soundfile.read(shortest), "noise:10+gsm")
+    for name, text in (("own", " ".join(spoken)), ("other", "nine men ran in the sun")):
+        soundfile.write(tmp_path / f"{name}.wav", samples, rate)
+        (tmp_path / f"{name}.txt").write_text(text)
+    said = polezero("align", tmp_path, "--jobs", 1)
+    assert "other.txt does not fit" in said
+    assert "own.txt" not in said
+    assert [word.label for word in tiers(tmp_path / "own.wav")[0]] == spoken
+    assert "nine" not in [word.label for word in tiers(tmp_path / "other.wav")[0]]
+
+
+@pytest.mark.parametrize("mark", "'\u2018\u2019\u00b4`\u02bc")
+def test_any_apostrophe_stays_in_its_word(tmp_path, mark):
+    (tmp_path / "a.txt").write_text(f"{mark}Don{mark}t,{mark} she said", "utf-8")
+    assert read_words(str(tmp_path / "a.txt")) == ["don't", "she", "said"]
+
+
+def test_hours_of_transcript_are_shared_out_in_little_time():
+    rng = np.random.default_rng(0)
+    words = [f"w{n}" for n in rng.zipf(1.2, 30_000)]
+    spoken = [words[n : n + 60] for n in range(0, len(words), 60)]
+    heard = [[word if rng.random() < 0.7 else "x" for word in chunk] for chunk in spoken]
+    began = time.process_time()
+    shares = shared_out(words, heard)
+    assert time.process_time() - began < 3
+    assert np.mean([a == b for a, b in zip(shares, spoken, strict=True)]) > 0.95
+
+
+def test_threads_take_turns_at_the_decoder(paths, tmp_path):
+    soundfile.write(tmp_path / "a.wav", soundfile.read(paths[0], 24_000)[0], 16000)
+    with ThreadPoolExecutor(4) as pool:
+        runs = list(pool.map(lambda n: pz.align(tmp_path / "a.wav", tmp_path / n), "abcd"))
+    assert len({run.written[0].read_bytes() for run in runs}) == 1
+
+
+def test_one_long_recording_is_cut_among_the_workers(tmp_path, monkeypatch):
+    def one_by_one(function, calls, jobs, holds_gil):
+        batches.append((len(calls), jobs))
+        return [function(*call) for call in reversed(calls)]
+
+    def label(chunk):
+        phone = Interval(chunk.start / chunk.rate, chunk.stop / chunk.rate, "N")
+        return Labelled([], [phone], False)
+
+    batches = []
+    monkeypatch.setattr("polezero_fast.bulk.align_run.run_all", one_by_one)
+    monkeypatch.setattr("polezero_fast.corpus.alignment.label", label)
+    soundfile.write(tmp_path / "a.wav", np.random.default_rng(0).normal(0, 0.1, 10**6), 8000)
+    pz.align(tmp_path, jobs=4)
+    phones = tiers(tmp_path / "a.wav")[1]
+    assert max(batches) == (len(phones), 4)
+    assert sum(phone.end_s - phone.start_s for phone in phones) == pytest.approx(125)

@@ -18,8 +18,8 @@ def align(corpus: tuple[str, ...], output: str | None, **choices: Any) -> None:
     """Label the phones of English recordings.
 
     Writes a TextGrid with the tiers `words` and `phones` (ARPAbet) for each recording. A transcript
-    beside the audio (.txt or .lab) is aligned; without one, the speech is recognised. An existing
-    annotation is never overwritten.
+    beside the audio (.txt or .lab) is aligned; without one, or where it does not fit, the speech is
+    recognised. An existing annotation is never overwritten.
     """
     from polezero_fast.bulk.align_run import align as run
 

@@ -7,163 +7,106 @@ words finds nasals with a precision of 0.9, where a bare phone loop reaches 0.77
 
 from __future__ import annotations
 
-import re
-import unicodedata
-from collections.abc import Iterator
-from contextlib import suppress
-from difflib import SequenceMatcher
-from functools import cache
-from itertools import pairwise
-from string import ascii_lowercase
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import soxr
 
-from polezero_fast.corpus.audio import open_audio
+from polezero_fast.corpus import sphinx
+from polezero_fast.corpus.audio import Reader, open_audio
 from polezero_fast.corpus.recording import Interval, Recording, Tier
-from polezero_fast.corpus.text import read_text
-from polezero_fast.errors import PolezeroError
 
-UNKNOWN = "spn"  # as the Montreal Forced Aligner labels a word that it cannot pronounce
-_RATE, _FRAMES_PER_S = 16_000, 100
-_CHUNK_S = (15, 30)  # shortest and longest; set by judgement
+CHUNK_S = (15, 30)  # shortest and longest; set by judgement
 # The decoder dates a frame by the start of its window, so its boundaries come this much early.
 _LAG_S = 0.006
-_WORD = re.compile(r"[^\W_]+(?:'[^\W_]+)*")
-# Only to hold an unknown word's place; its phones are not reported.
-_LETTER_SOUNDS = "AH B K D EH F G HH IY JH K L M N OW P K R S T UW V W S IY Z"
-_SOUND_OF = dict(zip(ascii_lowercase, _LETTER_SOUNDS.split(), strict=True))
 
 
-class Alignment(NamedTuple):
-    """Tiers of words and phones. ``unaligned`` lists chunks that the transcript did not fit."""
+class Chunk(NamedTuple):
+    """Samples of a recording that can be aligned on their own.
 
-    tiers: list[Tier]
-    duration_s: float
-    unaligned: list[tuple[float, float]]
+    Attributes:
+        words: Its share of the transcript, if there is one.
+        heard: The words that were recognised in it, once they have been.
+    """
 
-
-def require_pocketsphinx() -> Any:
-    """Import pocketsphinx, or raise an error that says how to install it."""
-    try:
-        import pocketsphinx
-    except ImportError as error:
-        raise PolezeroError("Aligning needs pocketsphinx. Install the extra `align`.") from error
-    return pocketsphinx
-
-
-def align_recording(recording: Recording, transcript: str | None) -> Alignment:
-    """Force-align the text in the file ``transcript``, or else the words that are recognised."""
-    words = _words(read_text(transcript)) if transcript else []
-    with open_audio(recording.path, recording.channel) as reader:
-        duration_s = reader.info.duration_s
-    shares = _shared_out(words, recording, duration_s) if words else None
-    tiers, unaligned = [Tier("words", []), Tier("phones", [])], []
-    for n, (start_s, audio) in enumerate(_chunks(recording)):
-        found = _aligned(audio, shares[n]) if shares else None
-        if found is None:
-            if shares and shares[n]:
-                unaligned.append((start_s, start_s + len(audio) / 2 / _RATE))
-            found = _aligned(audio, _recognised(audio))
-        for tier, spans in zip(tiers, found or ([], []), strict=True):
-            for first, count, label in spans:
-                start, end = (
-                    round(start_s + _LAG_S + f / _FRAMES_PER_S, 4) for f in (first, first + count)
-                )
-                tier.intervals.append(Interval(start, end, label))
-    return Alignment(tiers, duration_s, unaligned)
+    recording: Recording
+    rate: int
+    start: int
+    stop: int
+    words: list[str] | None = None
+    heard: list[str] | None = None
 
 
-def _words(text: str) -> list[str]:
-    spoken = re.sub(r"\[[^\]\n]*\]|<[^>\n]*>", " ", text)  # [laughter], <noise>
-    return _WORD.findall(spoken.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
+class Labelled(NamedTuple):
+    """A chunk's words and phones, and whether they were recognised in place of its transcript."""
+
+    words: list[Interval]
+    phones: list[Interval]
+    misfit: bool
 
 
-def _chunks(recording: Recording) -> Iterator[tuple[float, bytes]]:
-    """The start and the 16 kHz PCM of each chunk."""
+def chunks_of(recording: Recording) -> tuple[list[Chunk], float]:
+    """The chunks that hold any sound, and the duration of the whole file."""
+    chunks = []
     with open_audio(recording.path, recording.channel) as reader:
         rate = reader.info.sample_rate
         position = round(max(recording.start_s, 0) * rate)
         stop = (
             reader.info.sample_count if recording.end_s is None else round(recording.end_s * rate)
         )
-        shortest, longest = (seconds * rate for seconds in _CHUNK_S)
-        while len(samples := reader.read(position, min(position + longest, stop))) > rate // 20:
-            samples = np.nan_to_num(samples, posinf=0, neginf=0).astype(float)
+        shortest, longest = (seconds * rate for seconds in CHUNK_S)
+        while len(samples := _read(reader, position, min(position + longest, stop))) > rate // 20:
             if len(samples) == longest:
                 energy, span = np.cumsum(samples[shortest:] ** 2), rate // 5
-                samples = samples[
-                    : shortest + (energy[span:] - energy[:-span]).argmin() + span // 2
-                ]
-            resampled = soxr.resample(samples - samples.mean(), rate, _RATE)
-            if (peak := abs(resampled).max()) > 0:
-                yield position / rate, (resampled * (30_000 / peak)).astype(np.int16).tobytes()
+                quietest = int((energy[span:] - energy[:-span]).argmin())
+                samples = samples[: shortest + quietest + span // 2]
+            if np.ptp(samples) > 0:
+                chunks.append(Chunk(recording, rate, position, position + len(samples)))
             position += len(samples)
+        return chunks, reader.info.duration_s
 
 
-def _shared_out(words: list[str], recording: Recording, duration_s: float) -> list[list[str]]:
-    """The transcript's words for each chunk, found by matching them with what is recognised."""
-    if duration_s < _CHUNK_S[1]:
-        return [words]
-    heard = [_recognised(audio) for _, audio in _chunks(recording)]
-    flat = [word for chunk in heard for word in chunk]
-    blocks = SequenceMatcher(None, flat, words, autojunk=False).get_matching_blocks()
-    anchors = [(0, 0), *((a + k, b + k) for a, b, size in blocks for k in (0, size))]
-    cuts = np.interp(np.cumsum([len(chunk) for chunk in heard[:-1]]), *np.transpose(anchors))
+def recognise(chunk: Chunk) -> list[str]:
+    """The words that are heard in a chunk."""
+    return sphinx.recognised(_pcm(chunk))
+
+
+def label(chunk: Chunk) -> Labelled:
+    """Align a chunk's transcript if that fits, or else the words that are recognised."""
+    audio, heard = _pcm(chunk), chunk.heard
+    path = None if chunk.words is None else sphinx.aligned(audio, chunk.words)
+    if path is not None and chunk.words and not sphinx.plainly_fits(path):
+        heard = sphinx.recognised(audio) if heard is None else heard
+        path = path if sphinx.rivals(audio, chunk.words, heard) else None
+    misfit = path is None and bool(chunk.words)
+    if path is None:
+        path = sphinx.aligned(audio, sphinx.recognised(audio) if heard is None else heard)
+
+    def time_s(frame: int) -> float:
+        return round(chunk.start / chunk.rate + _LAG_S + frame / sphinx.FRAMES_PER_S, 4)
+
+    words, phones = (
+        [Interval(time_s(first), time_s(first + frames), name) for first, frames, name in spans]
+        for spans in ((path.words, path.phones) if path else ((), ()))
+    )
+    return Labelled(words, phones, misfit)
+
+
+def as_tiers(parts: Sequence[Labelled]) -> list[Tier]:
+    """The tiers ``words`` and ``phones`` of a recording's chunks."""
     return [
-        words[first:stop] for first, stop in pairwise([0, *cuts.round().astype(int), len(words)])
+        Tier("words", [word for part in parts for word in part.words]),
+        Tier("phones", [phone for part in parts for phone in part.phones]),
     ]
 
 
-@cache
-def _recogniser() -> Any:
-    return require_pocketsphinx().Decoder(
-        loglevel="FATAL", bestpath=False, fwdflat=False, maxhmmpf=3000, maxwpf=10
-    )
+def _read(reader: Reader, start: int, stop: int) -> np.ndarray:
+    return np.nan_to_num(reader.read(start, stop), posinf=0, neginf=0).astype(float)
 
 
-@cache
-def _aligner() -> tuple[Any, set[str]]:
-    """A decoder with wide beams, and the unknown words that have been added to it."""
-    beams = dict.fromkeys(("beam", "pbeam", "wbeam"), 1e-80)
-    return require_pocketsphinx().Decoder(loglevel="FATAL", lm=None, bestpath=False, **beams), set()
-
-
-def _decode(decoder: Any, audio: bytes) -> None:
-    decoder.reinit_feat()  # or its noise estimate would carry over from another recording
-    decoder.start_utt()
-    decoder.process_raw(audio, full_utt=True)
-    decoder.end_utt()
-
-
-def _recognised(audio: bytes) -> list[str]:
-    _decode(_recogniser(), audio)
-    hypothesis = _recogniser().hyp()
-    return hypothesis.hypstr.split() if hypothesis else []
-
-
-def _aligned(audio: bytes, words: list[str]) -> tuple[list[Any], list[Any]] | None:
-    """Words and phones as (first frame, frames, label). None if the words do not fit the audio."""
-    decoder, unknown = _aligner()
-    for word in words:
-        if decoder.lookup_word(word) is None:
-            letters = (c for c in unicodedata.normalize("NFD", word) if c.isalnum())
-            decoder.add_word(word, " ".join(_SOUND_OF.get(c, "AH T") for c in letters), False)
-            unknown.add(word)
-    with suppress(RuntimeError):
-        decoder.set_align_text(" ".join(words) or "<sil>")
-        _decode(decoder, audio)
-        if decoder.hyp() is None or len(decoder.hyp().hypstr.split()) < len(words):
-            return None
-        decoder.set_alignment()
-        _decode(decoder, audio)
-        spoken, phones = [], list[Any]()
-        for entry in decoder.get_alignment():
-            name = entry.name.partition("(")[0]  # "the(2)" is a second pronunciation
-            if name[0] not in "<[":
-                spoken.append((entry.start, entry.duration, name))
-                own = [(phone.start, phone.duration, phone.name) for phone in entry]
-                phones += [(entry.start, entry.duration, UNKNOWN)] if name in unknown else own
-        return spoken, phones
-    return None
+def _pcm(chunk: Chunk) -> bytes:
+    with open_audio(chunk.recording.path, chunk.recording.channel) as reader:
+        samples = _read(reader, chunk.start, chunk.stop)
+    resampled = soxr.resample(samples - samples.mean(), chunk.rate, sphinx.RATE)
+    return (resampled * (30_000 / max(abs(resampled).max(), 1e-30))).astype(np.int16).tobytes()
