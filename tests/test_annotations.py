@@ -1,13 +1,16 @@
 import random
 
 import pytest
+from parselmouth.praat import call
 from praatio.utilities.textgrid_io import parseTextgridStr
 
 from polezero_fast import PolezeroError
 from polezero_fast.corpus.annotations import read_annotation
 from polezero_fast.corpus.recording import Recording
-from polezero_fast.corpus.segments import Selection, read_segments
-from tests.helpers import write_textgrid
+from polezero_fast.corpus.segments import Selection, no_such_label, read_segments
+from polezero_fast.corpus.sources import load_corpus
+from tests.helpers import polezero, write_speech, write_textgrid
+from tests.texts import write_files
 
 INTERVALS = [(0.0, 0.25, "N"), (0.25, 0.5, "é")]
 SHORT = """File type = "ooTextFile"
@@ -159,3 +162,76 @@ def test_fuzzed_annotations_give_tiers_or_a_message(tmp_path):
             assert name in str(error)
             outcomes.add("message")
     assert outcomes == {"tiers", "message"}
+
+
+@pytest.mark.parametrize("form", ["text", "short text", "chronological text"])
+def test_praats_forms_and_trigraphs_read_as_praat_shows_them(tmp_path, form):
+    grid = call("Create TextGrid", 0, 1, "tones phones", "tones")
+    call(grid, "Insert point", 1, 0.1, "H*")
+    labels = [r"\ng", r"a\~^\:f", r't\sh\e"', "r\\", r"J\_0"]
+    for n, label in enumerate(labels):
+        if n:
+            call(grid, "Insert boundary", 2, n / 5)
+        call(grid, "Set interval text", 2, n + 1, label)
+    call(grid, f"Save as {form} file", str(path := tmp_path / "a.TextGrid"))
+    assert [label for label, _ in segments(path)] == ["ŋ", "ã\u02d0", "tʃë", "r\\", r"J\_0"]
+    assert Selection.of(r"\ng").matches("ŋ")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0.0 0.25 N\n0.25 0.5 é",
+        "0\t0,25\tN -31.5\n0,25\t0,5\té",
+        "signal a\nnfields 1\n#\n 0.25 121 N; note\n 0.5 121 é",
+        "0 2500000.0 N\n2500000.0 5000000.0 \\303\\251\n///\n0 5000000 M",
+        "0 2500000 'N'\n2500000 5000000 \"\\351\" -2.5",
+        '#!MLF!#\n"*/a.lab"\n0 2500000 \\N\n2500000 5000000 é\n.\n',
+    ],
+)
+def test_every_kind_of_lab_file(tmp_path, text):
+    (tmp_path / "a.lab").write_text(text, "utf-8")
+    assert [tier.intervals for tier in read_annotation(str(tmp_path / "a.lab"), 1)] == [INTERVALS]
+
+
+@pytest.mark.parametrize("pattern", ["*/a.rec", "a.lab", "/old/mfc/a.lab", "labs\\a.lab", "*a.lab"])
+def test_a_master_label_file_gives_phones_above_states(tmp_path, pattern):
+    other = pattern.replace("a.", "b.")
+    rows = "0 900000 s2 -1 N -3 no\n900000 1800000 s3 -2\n1800000 2700000 s2 -1 OW -1"
+    (tmp_path / "all.mlf").write_text(
+        f'#!MLF!#\n"{other}"\n0 900000 M\n.\n"{pattern}"\n{rows}\n.\n'
+    )
+    found = read_segments(Recording("a.wav", "a", annotation=str(tmp_path / "all.mlf")), None, 1)
+    assert [(s.label, s.end_s, s.word) for s in found] == [("N", 0.18, "no"), ("OW", 0.27, "no")]
+
+
+def test_json_that_is_not_an_annotation_is_passed_over(tmp_path):
+    write_files(tmp_path, {"a.wav": "", "a.json": '{"microphone": 3}', "a.lab": "0.1 0.2 N"})
+    assert load_corpus(tmp_path)[0].annotation == str(tmp_path / "a.lab")
+
+
+@pytest.mark.parametrize(
+    ("wanted", "found", "option"),
+    [
+        ("N", "N_B N_I NG_E", "N_*"),
+        ("AH", "AH0 AH1_E AA1", "AH*"),
+        ("a", "a1 a2 ai1", "a1,a2"),
+        ("n", "a-n+t a-ng+t", "*-n+*"),
+    ],
+)
+def test_a_label_that_lacks_its_suffix_gets_a_pattern(wanted, found, option):
+    assert f"--labels '{option}'" in no_such_label(wanted, found.split())
+
+
+def test_a_label_that_matches_only_some_of_its_forms_gets_a_warning(tmp_path):
+    audio = write_speech(tmp_path / "a.wav", annotated=False)
+    write_files(tmp_path, {"a.lab": "0.1 0.2 N\n0.2 0.3 N_B\n0.3 0.4 NG_E"})
+    assert "'N,N_*'" in polezero("extract", audio, "--labels", "N", "-o", tmp_path / "a")
+    assert "take in" not in polezero("extract", audio, "--labels", "N,N_*", "-o", tmp_path / "b")
+
+
+@pytest.mark.parametrize(("name", "text"), [("a.PHN", ""), ("a.csv", "start,end,label")])
+def test_an_empty_annotation_is_refused(tmp_path, name, text):
+    write_files(tmp_path, {name: text})
+    with pytest.raises(PolezeroError, match="holds no intervals"):
+        segments(tmp_path / name)

@@ -11,6 +11,7 @@ import polezero_fast as pz
 from polezero_fast.corpus.audio import open_audio
 from polezero_fast.corpus.sources import load_corpus
 from tests.helpers import extracted, polezero, speech, write_speech
+from tests.texts import write_files
 
 ENCODINGS = [
     ("WAV", "PCM_24", "WAV"),
@@ -46,7 +47,7 @@ def test_a_long_file_in_pieces_equals_the_whole(tmp_path, container, subtype, su
 
 def test_one_utterance_in_ten_encodings(formats, tmp_path):
     grid = formats / "transcoded" / "speech.TextGrid"
-    rows = [f"{path},{grid}\n" for path in grid.parent.iterdir() if path != grid]
+    rows = [f"{path},{grid}\n" for path in grid.parent.glob("speech*") if path != grid]
     (tmp_path / "m.csv").write_text("path,annotation\n" + "".join(rows))
     found = extracted(tmp_path / "m.csv", tmp_path / "out", "--labels", "N")
     by_file = found.groupby("recording")
@@ -149,3 +150,35 @@ def test_kaldi_folders(tmp_path):
     (data / "wav.scp").write_text(f"r1 touch {tmp_path / 'ran'} |\n")
     assert "never run" in polezero("extract", data, "-o", tmp_path / "c", status=1)
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("entry", "field", "channel"),
+    [
+        ("flac -c -d -s r.wav |", "", None),
+        ("/usr/bin/flac --decode --stdout 'r.wav' --silent|", "1", 2),
+        ("$KALDI_ROOT/tools/sph2pipe -f wav -p -c 2 r.wav |", "", 2),
+        ("sph2pipe -c 2 -f wav r.wav |", "0", 2),
+        ("r.wav", "0", 1),
+    ],
+)
+def test_kaldi_commands_that_only_decode_and_its_channels(tmp_path, entry, field, channel):
+    write_files(
+        tmp_path, {"r.wav": "", "k/wav.scp": f"r {entry}", "k/segments": f"u r 0 1 {field}"}
+    )
+    (recording,) = load_corpus(tmp_path / "k")
+    assert (recording.path, recording.channel) == (str(tmp_path / "r.wav"), channel)
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        "flac -cd --skip=800 r.wav |",
+        "sph2pipe -t 1:2 r.wav |",
+        "flac -cd r.wav | sox - -t wav - speed 1.1 |",
+    ],
+)
+def test_a_kaldi_command_that_changes_the_audio_is_refused(tmp_path, entry):
+    write_speech(tmp_path / "r.wav")
+    write_files(tmp_path, {"k/wav.scp": f"r {entry}"})
+    assert "never run" in polezero("extract", tmp_path / "k", "-o", tmp_path / "out", status=1)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import partial
+from math import inf
 from typing import NamedTuple
 
 from polezero_fast.bulk.plan import Piece
 from polezero_fast.corpus.label_hints import pattern_hint
-from polezero_fast.corpus.segments import Segment, Selection, read_segments
+from polezero_fast.corpus.segments import Segment, Selection, read_segments, tier_speakers
 from polezero_fast.errors import PolezeroError
 from polezero_fast.features.frames import block_frames, blocks, frames_within
 from polezero_fast.features.settings import Settings
@@ -28,19 +30,28 @@ def stretches_of(
     """The frames of the selected segments or, with no labels, every frame; in order of time."""
     if selection.labels:
         return sorted(_selected(piece, settings, selection, note), key=lambda s: s.frames.start)
-    segments = []
-    if piece.recording.annotation or selection.tier:
+    recording, rate = piece.recording, piece.info.sample_rate
+    speakers, segments = list[str | None](), []
+    if recording.annotation or selection.tier:
         try:
-            segments = read_segments(piece.recording, selection.tier, piece.info.sample_rate)
+            speakers = tier_speakers(recording, selection.tier, rate)
+            segments = read_segments(recording, selection.tier, rate, *_span(piece, settings))
         except PolezeroError as error:
             if selection.tier:
                 raise
             note("no_labels", str(error))
-    if len({segment.speaker for segment in segments}) > 1:
+    if len(speakers) > 1:
         reason = "has a tier for each speaker. Choose one with --tier, or segments with --labels."
-        note("several_speakers", f"{piece.recording.annotation} {reason}")
-        segments = []
-    return list(_covering(piece, settings, segments))
+        note("several_speakers", f"{recording.annotation} {reason}")
+        speakers, segments = [], []
+    speaker = recording.speaker or next(iter(speakers), None)
+    return list(_covering(piece, settings, segments, speaker))
+
+
+def _span(piece: Piece, settings: Settings) -> tuple[float, float]:
+    """Times that take in the centres of a piece's frames."""
+    first, stop = piece.frames.start, piece.frames.stop
+    return first * settings.hop_s, stop * settings.hop_s + settings.window_s
 
 
 def _frames(piece: Piece, settings: Settings, segment: Segment) -> range:
@@ -53,16 +64,12 @@ def _selected(
 ) -> Iterator[Stretch]:
     recording, is_first = piece.recording, piece.frames.start == piece.whole.start
     # The first piece reports on the whole recording. The others need only their own span.
-    span = (
-        piece.frames.start * settings.hop_s,
-        piece.frames.stop * settings.hop_s + settings.window_s,
-    )
-    every = read_segments(
-        recording, selection.tier, piece.info.sample_rate, *() if is_first else span
-    )
-    segments = [segment for segment in every if selection.matches(segment.label)]
+    from_s, to_s = (-inf, inf) if is_first else _span(piece, settings)
+    read = partial(read_segments, recording, selection.tier, piece.info.sample_rate)
+    segments = read(from_s, to_s, selection)
     if is_first and not segments:
-        hints = (pattern_hint(label, (s.label for s in every)) for label in selection.labels)
+        found = {segment.label for segment in read()}
+        hints = (pattern_hint(label, found) for label in selection.labels)
         reason = f"No interval is labelled {' or '.join(selection.labels)}."
         note("no_match", " ".join([reason, *filter(None, hints)]))
     duration_s = piece.info.duration_s
@@ -85,12 +92,11 @@ def _selected(
         yield from (Stretch(run, segment) for run in runs if run and run.start in piece.frames)
 
 
-def _covering(piece: Piece, settings: Settings, segments: list[Segment]) -> Iterator[Stretch]:
-    speaker = segments[0].speaker if segments else piece.recording.speaker
+def _covering(
+    piece: Piece, settings: Settings, segments: list[Segment], speaker: str | None
+) -> Iterator[Stretch]:
     unlabelled, done = Segment(None, 0, 0, "", speaker), piece.frames.start
-    first_s, last_s = ((n * settings.hop_s) for n in (piece.frames.start, piece.frames.stop))
-    near = (s for s in segments if s.end_s >= first_s and s.start_s <= last_s + 1)
-    for segment in sorted(near, key=lambda s: s.start_s):
+    for segment in sorted(segments, key=lambda s: s.start_s):
         frames = frames_within(settings, segment.start_s, segment.end_s, piece.frames.stop)
         for owner, stop in ((unlabelled, frames.start), (segment, frames.stop)):
             if stop > done:

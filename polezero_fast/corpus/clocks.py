@@ -1,13 +1,15 @@
-"""Whether an annotation's times fit its audio, and how Praat's clock differs on an MP3."""
+"""The clock that an annotation counts on, and whether its times fit the audio."""
 
 from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Sequence
+from math import inf
 from pathlib import Path
-from typing import NamedTuple
 
 from polezero_fast.corpus.audio import AudioInfo
+from polezero_fast.corpus.mp3_delay import decoder_offset_s
+from polezero_fast.corpus.ownership import Owned
 from polezero_fast.corpus.recording import Recording
 from polezero_fast.corpus.timeline import Timeline
 from polezero_fast.errors import PolezeroError
@@ -15,16 +17,27 @@ from polezero_fast.errors import PolezeroError
 # Labels may pass the end of the audio by this time and this share of it. Set by judgement, above
 # any codec's padding and below the 9% between 44.1 and 48 kHz.
 _SLACK_S, _SLACK_SHARE = 0.3, 0.02
-# Praat decodes every frame of an MP3, even a Xing header, and drops this many samples. libsndfile
-# drops none or, after such a header, that frame and the delays of the encoder and the decoder.
-_PRAAT_DROPS, _DECODER_DELAY = 625, 529
-_USUAL_ENCODER_DELAY = 576
-_XING_FIELD_BYTES = (4, 4, 100, 4)  # frames, bytes, index and quality, each if its flag is set
+# Aligners round the end of an utterance up, to a frame or so.
+_OVERHANG_S = 0.05
+# These span their audio, pauses and all.
+_GRIDS = (".textgrid", ".json")
+# Aligners write these, under an utterance's name and from its start.
+_ALIGNED = (".ctm", ".mlf", ".lab", ".rec")
 
 
-class _Mp3Start(NamedTuple):
-    frame: int  # samples in each
-    dropped: int  # by libsndfile
+def clock_offset_s(owned: Owned, recording: Recording, info: AudioInfo | None) -> float:
+    """What to add to an annotation's times to get the audio file's."""
+    used = [one for one in owned.timelines if one.labelled_starts]
+    suffix = Path(str(recording.annotation)).suffix.lower()
+    if not used:
+        return 0.0
+    duration_s = info.duration_s if info else inf
+    may_be_relative = owned.names_utterance and recording.start_s
+    if may_be_relative and _counts_from_utterance(owned, used, recording, suffix, duration_s):
+        return recording.start_s
+    if info and suffix in _GRIDS:
+        return decoder_offset_s(max(one.extent[1] for one in used), recording, info)
+    return 0.0
 
 
 def check_fit(
@@ -33,10 +46,11 @@ def check_fit(
     """Refuse labels that run far past the end of the audio, or a TIMIT file that ends far short."""
     end_s = max(one.labelled_extent[1] for one in timelines) + offset_s
     slack_s = _SLACK_S + _SLACK_SHARE * info.duration_s
-    ends, limit_s = [one.labelled_ends for one in timelines], info.duration_s + slack_s - offset_s
-    past = sum(len(own) - bisect_right(own, limit_s) for own in ends)
+    starts = [one.labelled_starts for one in timelines]
+    past = sum(len(own) - bisect_right(own, info.duration_s - offset_s) for own in starts)
     # One stray label among others is a slip, and is reported as a segment with no frame.
-    is_too_long = past > 1 or 2 * past >= sum(map(len, ends)) > 0
+    is_slip = past <= 1 and sum(map(len, starts)) > 1 + past
+    is_too_long = end_s > info.duration_s + slack_s and not is_slip
     intervals = timelines[0].tier.intervals
     # TIMIT closes each file with h#, so there a shortfall shows a change of sample rate.
     is_closed = len(intervals) > 1 and intervals[-1].label == "h#"
@@ -49,49 +63,35 @@ def check_fit(
         )
 
 
-def decoder_offset_s(timelines: Sequence[Timeline], recording: Recording, info: AudioInfo) -> float:
-    """What to add to the times of a TextGrid that Praat made of an MP3. Otherwise 0.
-
-    Such a TextGrid is known by its length, which is that of Praat's decoding and not of ours.
-    """
-    if not str(recording.annotation).lower().endswith((".textgrid", ".json")):
-        return 0.0
-    if (start := _mp3_start(recording.path)) is None:
-        return 0.0
-    end_s, rate = max(one.extent[1] for one in timelines), info.sample_rate
-    rounding = 1 + (rate / 2000 if end_s == round(end_s, 3) else 0)
-    surplus = end_s * rate - info.sample_count
-    if abs(surplus) <= rounding or abs(surplus) > 4 * start.frame + _PRAAT_DROPS:
-        return 0.0
-    frames = (end_s * rate + _PRAAT_DROPS) / start.frame
-    if abs(frames - round(frames)) * start.frame <= rounding:
-        return (_PRAAT_DROPS - start.dropped) / rate
-    if not start.dropped and -surplus >= _USUAL_ENCODER_DELAY + _DECODER_DELAY:
-        raise PolezeroError(
-            f"{recording.annotation} is {-1000 * surplus / rate:.0f} ms shorter than "
-            f"{recording.path}, which has no header to state its encoder's delay, so the labels "
-            "would come early. Give the audio that was annotated, or annotate this file."
-        )
-    return 0.0
-
-
-def _mp3_start(path: str) -> _Mp3Start | None:
-    """From the first frame of MPEG audio. None for any other file."""
-    with Path(path).open("rb") as file:
-        while (head := file.read(10)).startswith(b"ID3") and len(head) == 10:
-            size = sum((byte & 127) << 7 * (3 - n) for n, byte in enumerate(head[6:]))
-            file.seek(size + (10 if head[5] & 16 else 0), 1)
-        is_tagged = file.tell() > 10
-        data = head + file.read(2**16 if is_tagged else 200)
-    data = data.lstrip(b"\0") if is_tagged else data
-    if len(data) < 200 or data[0] != 0xFF or data[1] < 0xE0 or not (layer := data[1] >> 1 & 3):
-        return None
-    is_mpeg1, is_mono = data[1] >> 3 & 3 == 3, data[3] >> 6 == 3
-    frame = {1: 1152 if is_mpeg1 else 576, 2: 1152, 3: 384}[layer]
-    at = 4 + ((17, 9), (32, 17))[not is_mono][not is_mpeg1]  # past the side information
-    if data[at : at + 4] not in (b"Xing", b"Info"):
-        return _Mp3Start(frame, 0)
-    flags = data[at + 7]
-    at += 8 + sum(size for n, size in enumerate(_XING_FIELD_BYTES) if flags >> n & 1)
-    delay = int.from_bytes(data[at + 21 : at + 24]) >> 12 if data[at] else 0
-    return _Mp3Start(frame, frame + (delay + _DECODER_DELAY if flags & 1 else 0))
+def _counts_from_utterance(
+    owned: Owned, used: Sequence[Timeline], recording: Recording, suffix: str, duration_s: float
+) -> bool:
+    """By Kaldi's convention, or by where the times lie. If both clocks fit, it is refused."""
+    if owned.names_file and not (recording.kaldi_id and suffix == ".ctm"):
+        return False
+    start_s, end_s = recording.start_s, min(recording.end_s or inf, duration_s)
+    last_s = max(one.extent[1] for one in used)
+    if suffix in _GRIDS and abs(last_s - duration_s) < min(start_s / 2, _OVERHANG_S):
+        return False
+    fits_utterance = last_s <= end_s - start_s + _OVERHANG_S
+    fits_file = all(
+        start_s - _OVERHANG_S <= first_s and stop_s <= end_s + _OVERHANG_S
+        for first_s, stop_s in (one.labelled_extent for one in used)
+    )
+    is_kaldi = bool(recording.kaldi_id) and not owned.names_file
+    if fits_utterance:
+        fills_it = last_s > end_s - start_s - _OVERHANG_S
+        if (is_kaldi and suffix in _ALIGNED) or (fills_it and suffix in _GRIDS):
+            return True
+        if (is_kaldi or fills_it) and not fits_file:
+            return True
+        if fits_file and suffix not in _ALIGNED:
+            return False
+    elif fits_file or not is_kaldi:
+        return False
+    raise PolezeroError(
+        f"{recording.annotation}: it is not clear whether the times of {recording.name} count from "
+        f"the start of its file, or from its own start at {start_s:g} s"
+        f"{'' if fits_utterance else ', since they fit neither'}. "
+        "Give them under the name of the audio file, counted from the start of that."
+    )

@@ -55,7 +55,7 @@ def with_design_settled(recordings: Sequence[Recording]) -> list[Recording]:
             key = " ".join(cell.casefold().split())
             columns["condition"] = "" if key in _EMPTY else conditions.setdefault(key, cell)
         if cell := columns.get("session"):
-            spelling = sessions.setdefault((speaker, _likeness(cell)), cell)
+            spelling = sessions.setdefault((speaker, likeness(cell)), cell)
             columns["session"] = "" if is_unknown(cell) else spelling
         is_same = columns == recording.columns and speaker == recording.speaker
         settled.append(
@@ -68,7 +68,7 @@ def check_speakers(names: Iterable[str | None], place: str = "The corpus") -> No
     """Refuse two names that differ only in case, separators or leading zeros."""
     seen: dict[str, str] = {}
     for name in dict.fromkeys(filter(None, names)):
-        if (earlier := seen.setdefault(_likeness(name), name)) != name:
+        if (earlier := seen.setdefault(likeness(name), name)) != name:
             raise PolezeroError(
                 f"{place} has the speakers {earlier[:60]!r} and {name[:60]!r}. If they are one "
                 "person, spell them alike. If they are two, give them names that differ plainly."
@@ -99,7 +99,9 @@ def is_unknown(cell: str) -> bool:
     return cell.lower() in _UNKNOWN
 
 
-def _likeness(name: str) -> str:
+@lru_cache(maxsize=4096)
+def likeness(name: str) -> str:
+    """What two spellings of one name have in common."""
     plain = unicodedata.normalize("NFKC", name).casefold().removesuffix(".0")
     plain = "".join(c for c in plain if unicodedata.category(c) != "Cf")  # these are invisible
     # A separator matters only between two numbers.

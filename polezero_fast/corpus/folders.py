@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 
@@ -28,13 +28,17 @@ class Folders:
 
     def find(self, folder: str, stem: str, suffixes: Iterable[str]) -> str | None:
         """The path of the file with this stem and the first of these suffixes that exists."""
+        return next(self.find_all(folder, stem, suffixes), None)
+
+    def find_all(self, folder: str, stem: str, suffixes: Iterable[str]) -> Iterator[str]:
+        """The paths of all such files, in the order of the suffixes."""
         if folder not in self._listings:
             names = sorted(os.listdir(folder)) if os.path.isdir(folder) else []  # noqa: PTH112, PTH208
             self._listings[folder] = {
                 composed(split_path(n)[1]) + split_path(n)[2].lower(): n for n in names
             }
-        names_found = (self._listings[folder].get(composed(stem) + s) for s in suffixes)
-        return next((folder + os.sep + name for name in names_found if name), None)
+        listing, stem = self._listings[folder], composed(stem)
+        return (folder + os.sep + listing[stem + s] for s in suffixes if stem + s in listing)
 
     def spelling(self, path: str) -> str:
         """The path as the file system spells it, or as given if there is no such file."""

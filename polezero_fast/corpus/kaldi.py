@@ -37,8 +37,10 @@ def read_kaldi(folder: Path) -> list[Recording]:
     bases = Path.cwd(), folder, *folder.parents[:3]
     audio = {name: _audio(entry, bases) for name, entry in _pairs(folder / "wav.scp").items()}
     speakers, sexes = _pairs(folder / "utt2spk"), _pairs(folder / "spk2gender")
-    spans = _pairs(folder / "segments") or {name: f"{name} 0 -1" for name in audio}
     recordings, segments = [], folder / "segments"
+    spans = _pairs(segments) if segments.exists() else {name: f"{name} 0 -1" for name in audio}
+    if audio and not spans:
+        raise PolezeroError(f"{segments} is empty. Fill it in, or remove it to use whole files.")
     for name, span in spans.items():
         place, fields = f"{segments}, {name[:80]}", span.split()
         if len(fields) not in (3, 4) or fields[0] not in audio:

@@ -1,7 +1,4 @@
-"""Which of an annotation's tiers belong to a recording, and on which clock.
-
-An annotation belongs to exactly one recording, channel and clock, or it is refused.
-"""
+"""Which of an annotation's tiers belong to a recording and its channel. A doubt is refused."""
 
 from __future__ import annotations
 
@@ -26,18 +23,22 @@ from polezero_fast.errors import PolezeroError
 
 # Annotations of single recordings that stay parsed. Those of many stay up to MAX_TEXT_MB in all.
 _SINGLE_KEPT = 4
-# Aligners round the end of an utterance up, to a frame or so.
-_OVERHANG_S = 0.05
 # What Kaldi and lhotse write in a CTM's channel field when they know of no channels.
 _NO_CHANNEL = ({"1"}, {"0"})
 
 
 class Owned(NamedTuple):
-    """A recording's tiers. ``offset_s`` is what to add to their times to get the audio's."""
+    """A recording's tiers.
+
+    Attributes:
+        names_utterance, names_file: What the name that they are under may mean.
+        names_channel: Whether the annotation itself shows that they are of its channel.
+    """
 
     timelines: list[Timeline]
-    offset_s: float
-    says_channel: bool
+    names_utterance: bool
+    names_file: bool
+    names_channel: bool
 
 
 class _Name(NamedTuple):
@@ -65,6 +66,8 @@ class Annotation:
         self.by_key: dict[str | None, list[Timeline]] = {}
         for tier in read_annotation(path, sample_rate):
             self.by_key.setdefault(tier.recording, []).append(Timeline(tier))
+        if not any(one.tier.intervals for own in self.by_key.values() for one in own):
+            raise PolezeroError(f"{path} holds no intervals. Write it again, or remove it.")
         if len(self.by_key) > 1 and "" in self.by_key:
             raise PolezeroError(f"{path} has rows that name no recording. Fill in each one.")
 
@@ -76,19 +79,16 @@ class Annotation:
     def owned_by(self, recording: Recording, channels: int | None) -> Owned:
         """The tiers of this recording and its channel, of the ``channels`` that its audio has."""
         key = self._key(recording)
-        timelines = self.by_key.get(key, [])
+        timelines = self.by_key[key]
         title = _Name.of(self.path).parts[-1] if not key else self._names[key].parts[-1]
         stem = _Name.of(recording.path).parts[-1]
-        # Whether the name means this stretch and channel alone, the whole file, or either.
         is_own = recording.name == key or title == file_name(recording.name).rpartition("/")[2]
         is_file = title in (stem, recording.kaldi_id)
         is_channel = (is_own and not is_file) or (
             recording.kaldi_id_is_channel and title == recording.kaldi_id
         )
         own = self._of_channel(timelines, recording, is_channel, channels)
-        from_start = is_own and self._counts_from_start(own, recording, is_file)
-        says_channel = is_channel or any(one.tier.channel for one in own)
-        return Owned(own, recording.start_s if from_start else 0.0, says_channel)
+        return Owned(own, is_own, is_file, is_channel or any(one.tier.channel for one in own))
 
     def _key(self, recording: Recording) -> str | None:
         audio = _Name.of(recording.path)
@@ -96,7 +96,7 @@ class Annotation:
         if not self.names_recordings:
             if not is_beside:
                 self._check_other_columns(recording, audio)
-            return next(iter(self.by_key), None)
+            return next(iter(self.by_key))
         for name in filter(None, (recording.name, recording.kaldi_id)):
             # A name that is only the stem may as well be a namesake's.
             if (recording.kaldi_id or name != audio.parts[-1]) and (keys := self._keys_named(name)):
@@ -166,8 +166,8 @@ class Annotation:
         return keys[0]
 
     def _check_other_columns(self, recording: Recording, audio: _Name) -> None:
-        first = next(iter(self.by_key.values()), None)
-        for column, cells in ((first and first[0].tier.other_columns) or {}).items():
+        first, *_ = next(iter(self.by_key.values()))
+        for column, cells in (first.tier.other_columns or {}).items():
             if len(cells) > 1 and cells & {recording.name, audio.parts[-1], recording.kaldi_id}:
                 raise PolezeroError(
                     f"{self.path}: the column {column[:40]!r} seems to name recordings. "
@@ -203,37 +203,6 @@ class Annotation:
                 "or correct the annotation."
             )
         return own
-
-    def _counts_from_start(
-        self, timelines: Sequence[Timeline], recording: Recording, is_file: bool
-    ) -> bool:
-        """Whether times under an utterance's name count from its start, and not the file's."""
-        used = [one for one in timelines if one.labelled_extent[1] > 0]
-        if not recording.start_s or not used or (is_file and not recording.kaldi_id):
-            return False
-        start_s, end_s = recording.start_s, recording.end_s or float("inf")
-        fits_stretch = all(one.extent[1] <= end_s - start_s + _OVERHANG_S for one in used)
-        fits_file = all(
-            one.labelled_extent[0] >= start_s - _OVERHANG_S
-            and one.labelled_extent[1] <= end_s + _OVERHANG_S
-            for one in used
-        )
-        by_convention = bool(recording.kaldi_id) and self.suffix == ".ctm" and not is_file
-        if is_file and self.suffix != ".ctm":
-            return False
-        if fits_stretch != fits_file or (fits_stretch and by_convention):
-            return fits_stretch
-        if not fits_stretch and not by_convention:
-            return False  # it labels the whole file
-        if fits_stretch and self.suffix in (".textgrid", ".json"):
-            # These span their audio, pauses and all, so their length tells.
-            return all(abs(one.extent[1] - (end_s - start_s)) < _OVERHANG_S for one in used)
-        raise PolezeroError(
-            f"{self.path}: the times of {recording.name} fit "
-            f"{'both' if fits_stretch else 'neither'} its place in the file, from {start_s:g} s, "
-            f"{'and' if fits_stretch else 'nor'} a count from its own start. "
-            "Name the audio file there, and count from the start of that."
-        )
 
     @cached_property
     def _from_zero(self) -> bool:

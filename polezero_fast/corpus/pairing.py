@@ -67,8 +67,7 @@ def side_by_side(
     """Two corpora that were loaded apart, as the sides of trials are, and may share annotations."""
     users = {r.annotation: r for r in one if r.annotation}
     for recording in other:
-        rival = users.get(recording.annotation or "")
-        if rival and not rival.path_end and Path(str(rival.annotation)).is_file():
+        if rival := users.get(recording.annotation or ""):
             _check_shared(str(rival.annotation), [rival, recording])
     both = with_rivals_noted([*one, *other])
     return both[: len(one)], both[len(one) :]
@@ -93,8 +92,8 @@ def _check_shared(path: str, recordings: Sequence[Recording]) -> None:
 
 
 def _find(folders: Folders, folder: str, stem: str) -> str | None:
-    found = (folders.find(folder, stem, [suffix]) for suffix in ANNOTATION_SUFFIXES)
-    return next((p for p in found if p and (p[-5:].lower() != ".json" or holds_tiers(p))), None)
+    found = folders.find_all(folder, stem, ANNOTATION_SUFFIXES)
+    return next((p for p in found if p[-5:].lower() != ".json" or holds_tiers(p)), None)
 
 
 def _in_folder(recordings: Sequence[Recording], top: Path, folders: Folders) -> list[str | None]:

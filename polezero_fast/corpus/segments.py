@@ -1,4 +1,7 @@
-"""Choosing a recording's segments: which tier, which labels, whose speech."""
+"""Choosing a recording's segments: which tier, which labels, whose speech.
+
+An annotation belongs to exactly one recording, channel and clock, or it is refused.
+"""
 
 from __future__ import annotations
 
@@ -6,6 +9,7 @@ import logging
 import re
 import unicodedata
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import lru_cache
@@ -16,11 +20,11 @@ from typing import NamedTuple
 import soundfile
 
 from polezero_fast.corpus.audio import AudioInfo, Fingerprint, fingerprint, open_audio
-from polezero_fast.corpus.clocks import check_fit, decoder_offset_s
+from polezero_fast.corpus.clocks import check_fit, clock_offset_s
 from polezero_fast.corpus.label_hints import pattern_hint
-from polezero_fast.corpus.ownership import Owned, parsed
+from polezero_fast.corpus.ownership import parsed
 from polezero_fast.corpus.recording import Recording
-from polezero_fast.corpus.tiers import chosen_tiers, speaker_of, words_for
+from polezero_fast.corpus.tiers import chosen_tiers, speaker_of, word_tiers
 from polezero_fast.corpus.timeline import MEETING_S, Timeline
 from polezero_fast.corpus.trigraphs import without_trigraphs
 from polezero_fast.errors import PolezeroError
@@ -49,6 +53,12 @@ class Segment(NamedTuple):
     word: str | None = None
     previous_label: str | None = None
     next_label: str | None = None
+
+
+class _Tiers(NamedTuple):
+    every: list[Timeline]
+    chosen: list[Timeline]
+    offset_s: float
 
 
 @dataclass(frozen=True)
@@ -109,21 +119,25 @@ def read_segments(
     sample_rate: int,
     from_s: float = -inf,
     to_s: float = inf,
+    only: Selection | None = None,
 ) -> list[Segment]:
     """The intervals of the phone tier, or of a tier for each speaker, that touch a span of time.
 
-    Their times are the audio file's. Only those of the recording's own stretch and channel come.
+    Their times are the audio file's. Only those of the recording's own stretch and channel come,
+    and of those, with ``only``, the ones that it matches.
     """
-    owned, chosen = _tiers(recording, tier, sample_rate)
+    every, chosen, offset_s = _tiers(recording, tier, sample_rate)
     first_s = recording.start_s or -inf
     last_s = inf if recording.end_s is None else recording.end_s
-    offset_s, segments, before = owned.offset_s, list[Segment](), 0
+    segments, before = list[Segment](), 0
     span = max(from_s, first_s) - offset_s, min(to_s, last_s) - offset_s
-    for one in chosen:
-        named, words = speaker_of(one), words_for(one, owned.timelines)
+    for one, words in zip(chosen, word_tiers(chosen, every), strict=True):
+        named = speaker_of(one)
         speaker = named if len(chosen) > 1 else recording.speaker or named
         for n in one.touching(*span):
             start_s, end_s, label = one.tier.intervals[n]
+            if only and not only.matches(label):
+                continue
             word = words.word_at((start_s + end_s) / 2) if words else None
             if offset_s:
                 start_s, end_s = round(start_s + offset_s, 9), round(end_s + offset_s, 9)
@@ -140,29 +154,29 @@ def read_segments(
     return segments
 
 
-def has_speaker_tiers(recording: Recording, tier: str | None, sample_rate: int) -> bool:
-    """Whether the tiers that ``read_segments`` reads are named for speakers."""
-    return any(map(speaker_of, _tiers(recording, tier, sample_rate)[1]))
+def tier_speakers(recording: Recording, tier: str | None, sample_rate: int) -> list[str | None]:
+    """The speaker for whom each tier that ``read_segments`` reads is named, if any."""
+    return list(map(speaker_of, _tiers(recording, tier, sample_rate).chosen))
 
 
-def _tiers(recording: Recording, tier: str | None, rate: int) -> tuple[Owned, list[Timeline]]:
+def _tiers(recording: Recording, tier: str | None, rate: int) -> _Tiers:
     if recording.annotation is None:
         raise PolezeroError(
             f"{recording.path} has no annotation beside it. Add a TextGrid, .PHN, .lab, CTM or "
             "CSV file with the same stem, or make one with `polezero align`."
         )
-    try:
-        info = _header(recording.path, bool(recording.channel), fingerprint(recording.path))
-    except (PolezeroError, OSError):  # reported when it is measured; a dataset may stand for it
-        owned = parsed(recording.annotation, rate).owned_by(recording, None)
-        return owned, chosen_tiers(owned, tier, recording, 1)
-    audio, channels = info
-    owned = parsed(recording.annotation, audio.sample_rate).owned_by(recording, channels)
-    if owned.timelines and not owned.offset_s:
-        owned = owned._replace(offset_s=decoder_offset_s(owned.timelines, recording, audio))
-    chosen = chosen_tiers(owned, tier, recording, channels)
-    check_fit(chosen, owned.offset_s, recording, audio)
-    return owned, chosen
+    info, channels = None, None
+    with suppress(PolezeroError, OSError):  # a dataset may stand for the audio
+        info, channels = _header(
+            recording.path, bool(recording.channel), fingerprint(recording.path)
+        )
+    annotation = parsed(recording.annotation, info.sample_rate if info else rate)
+    owned = annotation.owned_by(recording, channels)
+    offset_s = clock_offset_s(owned, recording, info)
+    chosen = chosen_tiers(owned, tier, recording, channels or 1, offset_s)
+    if info:
+        check_fit(chosen, offset_s, recording, info)
+    return _Tiers(owned.timelines, chosen, offset_s)
 
 
 @lru_cache(maxsize=64)

@@ -60,17 +60,21 @@ def load_corpus(
         raise PolezeroError(f"There is no audio in {', '.join(map(str, sources))}. Check the path.")
     number = None if channel is None else parse_channel(channel)
     folders = Folders()
-    found = [
-        replace(r, path=folders.spelling(r.path), channel=r.channel or number)
-        for r in with_design_settled(found)
-    ]
-    if speaker_folder is not None:
-        found = [
-            replace(r, speaker=r.speaker or _folder_name(r.path, speaker_folder)) for r in found
-        ]
+    found = [_completed(r, folders, number, speaker_folder) for r in with_design_settled(found)]
     check_speakers(recording.speaker for recording in found)
     elsewhere = None if annotations is None else _existing(annotations)
     return with_annotations(_named(found), elsewhere, folders)
+
+
+def _completed(
+    recording: Recording, folders: Folders, channel: int | None, speaker_folder: int | None
+) -> Recording:
+    path, speaker = folders.spelling(recording.path), recording.speaker
+    if not speaker and speaker_folder is not None:
+        speaker = _folder_name(recording.path, speaker_folder)
+    if (path, speaker, channel) == (recording.path, recording.speaker, None):
+        return recording
+    return replace(recording, path=path, speaker=speaker, channel=recording.channel or channel)
 
 
 def _existing(source: str | os.PathLike[str]) -> Path:

@@ -31,15 +31,28 @@ def heard_on(
     if rises is None:
         return [True] * len(timelines)
     verdicts: list[bool | None] = []
-    for rise in rises:
-        own, best = rise[channel - 1], rise.max()
-        if not best >= _PLAIN_DB:
+    for rise, balanced in zip(rises, _balanced(rises), strict=True):
+        second, most = np.sort(rise)[-2:]
+        decisive = rise if most - second >= _PLAIN_DB else balanced
+        own, best = decisive[channel - 1], decisive.max()
+        if not most >= _PLAIN_DB:
             verdicts.append(None)
         elif best - own >= _PLAIN_DB:
             verdicts.append(False)
         else:
             verdicts.append(True if best - own <= _ALIKE_DB else None)
     return verdicts
+
+
+def _balanced(rises: np.ndarray) -> np.ndarray:
+    """The rises against the other speakers', if those plainly lean to other channels.
+
+    A leak can carry a speaker's pauses along with their speech, and then rises alike on both.
+    """
+    leanings = rises - rises.mean(axis=1, keepdims=True)
+    if not np.ptp(leanings, axis=0).max() >= _PLAIN_DB:
+        return rises
+    return leanings - (leanings.max(axis=0) + leanings.min(axis=0)) / 2
 
 
 @lru_cache(maxsize=4)

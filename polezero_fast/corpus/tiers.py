@@ -24,19 +24,18 @@ def speaker_of(timeline: Timeline) -> str | None:
     return speaker if _PHONES.fullmatch(kind) else None
 
 
-def words_for(timeline: Timeline, timelines: Sequence[Timeline]) -> Timeline | None:
-    """The word tier of the same speaker and channel, if there is just one."""
-    tiers = [
-        one
-        for one in timelines
-        if _WORDS.fullmatch(_parts(one)[1])
-        and (_parts(one)[0], one.tier.channel) == (_parts(timeline)[0], timeline.tier.channel)
-    ]
-    return tiers[0] if len(tiers) == 1 else None
+def word_tiers(chosen: Sequence[Timeline], timelines: Sequence[Timeline]) -> list[Timeline | None]:
+    """For each chosen tier, the word tier of the same speaker and channel, if there is just one."""
+    found: dict[tuple[str | None, str | None], Timeline | None] = {}
+    for one in timelines:
+        if _WORDS.fullmatch(_parts(one)[1]):
+            owner = _parts(one)[0], one.tier.channel
+            found[owner] = None if owner in found else one
+    return [found.get((_parts(one)[0], one.tier.channel)) for one in chosen]
 
 
 def chosen_tiers(
-    owned: Owned, wanted: str | None, recording: Recording, channels: int
+    owned: Owned, wanted: str | None, recording: Recording, channels: int, offset_s: float
 ) -> list[Timeline]:
     """The tier that is wanted or, by default, the phones: one tier, or one for each speaker."""
     timelines, names = owned.timelines, [one.tier.name for one in owned.timelines]
@@ -58,8 +57,9 @@ def chosen_tiers(
         if sum(own) == 1:
             return [chosen[own.index(True)]]
     if len(chosen) == 1 or len(set(speakers) - {None}) == len(chosen) > 0:
-        if channels > 1 and recording.channel and not owned.says_channel:
-            return _on_channel(chosen, owned.offset_s, recording, channels)
+        is_placed = owned.names_channel and (len(chosen) == 1 or chosen[0].tier.channel)
+        if channels > 1 and recording.channel and not is_placed:
+            return _on_channel(chosen, offset_s, recording, channels)
         return chosen
     listed = ", ".join(f"{n} {name[:40]!r}" for n, name in enumerate(names[:30], 1))
     named = "that is plainly the phones" if wanted is None else f"named {wanted!r}"
@@ -78,7 +78,7 @@ def _on_channel(
     timelines: list[Timeline], offset_s: float, recording: Recording, channels: int
 ) -> list[Timeline]:
     """Those whose speech is on the recording's channel, by the audio or else by their names."""
-    used = [one for one in timelines if one.labelled_extent[1] > 0]
+    used = [one for one in timelines if one.labelled_starts]
     channel, verdicts = recording.channel or 1, list[bool | None]([None] * len(used))
     if not used:
         return timelines

@@ -51,13 +51,13 @@ class Timeline:
     @cached_property
     def labelled_extent(self) -> tuple[float, float]:
         """The same, of the intervals that have a label."""
-        starts = (interval.start_s for interval in self.tier.intervals if interval.label)
-        return min(starts, default=0), max(self.labelled_ends[-1:], default=0)
+        ends = (interval.end_s for interval in self.tier.intervals if interval.label)
+        return min(self.labelled_starts[:1], default=0), max(ends, default=0)
 
     @cached_property
-    def labelled_ends(self) -> list[float]:
-        """The end of each interval that has a label, in order."""
-        return sorted(interval.end_s for interval in self.tier.intervals if interval.label)
+    def labelled_starts(self) -> list[float]:
+        """The start of each interval that has a label, in order."""
+        return sorted(interval.start_s for interval in self.tier.intervals if interval.label)
 
     def _spoken(self, rank: int) -> Interval | None:
         if not 0 <= rank < len(self._order):

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import logging
-import shutil
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from polezero_fast.features.settings import check_choice
 from polezero_fast.simulate.channels import narrows, parse_stages
+from polezero_fast.simulate.codecs import has_amr
 from polezero_fast.verification.names import PROTOCOLS, SIMULATED_SIDES, SYSTEMS
 from polezero_fast.verification.plan import chosen_conditions
 from polezero_fast.verification.speech.source import Source
@@ -63,7 +63,7 @@ class Design(NamedTuple):
             if len(present) > 1:
                 enrol = present[0]
             else:
-                simulate = [c for c in _DEFAULT_CHANNELS if c != "amr" or shutil.which("sox")]
+                simulate = [c for c in _DEFAULT_CHANNELS if c != "amr" or has_amr()]
         conditions = chosen_conditions(source, enrol, test) if enrol or test else None
         if conditions is None and len(present) > 1:
             logger.warning(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,6 +43,7 @@ SPELLINGS = {
 
 _SEPARATORS = ",;\t|"
 _TITLE_ROWS = 30
+_LINE_END = re.compile(r"\r\n?|\n")  # as in CSV; str.splitlines knows more
 _WITH_SIDE = re.compile(r"(.+):([AaBb])")
 
 
@@ -166,7 +168,8 @@ def _our_names(header: Sequence[str], path: FilePath) -> list[str] | None:
         return None
     renamed = {spelling: ours for ours, spelling in found.items()}
     names = [renamed.get(spelling, name) for spelling, name in zip(plain, names, strict=True)]
-    if repeated := {name for name in names if name and names.count(name) > 1}:
+    counts = Counter(names)
+    if repeated := {name for name in names if name and counts[name] > 1}:
         raise PolezeroError(f"{path} has two columns for {min(repeated)}. Keep one.")
     return names
 
@@ -199,7 +202,7 @@ def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def _text(path: FilePath, layouts: Sequence[str]) -> Columns:
     text = read_text(Path(path), MAX_TABLE_MB)
-    for number, line in enumerate(text[: 2**16].splitlines()[:_TITLE_ROWS]):
+    for number, line in enumerate(_LINE_END.split(text[: 2**16])[:_TITLE_ROWS]):
         for separator in _SEPARATORS:
             header = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
             if names := _our_names(header, path):
@@ -242,6 +245,8 @@ def _any_csv(path: FilePath, header: list[str], names: list[str]) -> Columns:
     known = {column_key(h): n for h, n in zip(header, names, strict=True)}
     cells: dict[str, list[str]] = {name: [] for name in names if name}
     for _, row in read_rows(Path(path), known, {"enrol", "test"}):
+        if row.keys() != cells.keys():
+            raise PolezeroError(f"{path} has a header that spans lines. Check its quotes.")
         for name, column in cells.items():
             column.append(row[name])
     return {name: pa.chunked_array([column], pa.string()) for name, column in cells.items()}

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from polezero_fast.corpus.design_columns import check_speakers
 from polezero_fast.errors import PolezeroError
 from polezero_fast.scores.cells import Coded
 from polezero_fast.scores.join import Joined
@@ -67,6 +68,7 @@ def _key(joined: Joined, files: str) -> tuple[np.ndarray, str]:
         return joined.key, "key"
     left, right = joined.enrol_speaker.codes, joined.test_speaker.codes
     if (known := (left > 0) & (right > 0)).any():
+        check_speakers(joined.enrol_speaker.values, files)
         return np.where(known, left == right, -1), "speaker columns"
     same = joined.enrol.codes == joined.test.codes
     # A file against itself is no target trial, and one speaker's other files are no impostors.
@@ -76,6 +78,7 @@ def _key(joined: Joined, files: str) -> tuple[np.ndarray, str]:
             f"Nothing in {files} says which trials are targets. Add a column target with 1 or 0, "
             "or give a key with --trials."
         )
+    check_speakers(joined.enrol.values, files)
     return same.astype(int), "names"
 
 

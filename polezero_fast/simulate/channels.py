@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -12,7 +11,7 @@ import numpy as np
 
 from polezero_fast.errors import PolezeroError
 from polezero_fast.simulate import noise, rooms
-from polezero_fast.simulate.codecs import CODECS, TELEPHONE_RATE
+from polezero_fast.simulate.codecs import CODECS, NO_AMR, TELEPHONE_RATE, has_amr
 from polezero_fast.simulate.degradation import Degradation
 
 _SLOPES_DB = {"noise": 0, "white": 0, "pink": -3, "brown": -6}  # an octave
@@ -58,8 +57,8 @@ def parse_stages(text: str) -> tuple[tuple[str, float], ...]:
                 "microphone, room:RT60_S (0.1 to 3), and noise, pink, brown or babble with "
                 ":SNR_DB, joined by +."
             )
-        if name == "amr" and shutil.which("sox") is None:
-            raise PolezeroError("AMR-NB needs sox. On Debian: apt install sox libsox-fmt-base.")
+        if name == "amr" and not has_amr():
+            raise PolezeroError(NO_AMR)
         stages.append((name, number))
     return tuple(stages)
 

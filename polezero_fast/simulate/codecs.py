@@ -15,6 +15,7 @@ from polezero_fast.errors import PolezeroError
 TELEPHONE_RATE = 8000
 _TELEPHONE_BAND_HZ = (300, 3400)
 _AMR_DELAY = 40  # samples of look-ahead in the encoder
+NO_AMR = "AMR-NB needs a sox that has it. On Debian: apt install sox libsox-fmt-base."
 
 
 def coded(samples: np.ndarray, codec: str) -> np.ndarray:
@@ -22,6 +23,14 @@ def coded(samples: np.ndarray, codec: str) -> np.ndarray:
     # A network levels its input; a codec would otherwise hear faint speech as noise.
     gain = 0.5 / max(float(abs(samples).max()), 1e-9)
     return CODECS[codec](gain * samples)[: len(samples)] / gain
+
+
+def has_amr() -> bool:
+    """Whether sox is there and codes AMR-NB, which many builds leave out."""
+    try:
+        return len(_through_amr(np.zeros(160))) >= 160
+    except PolezeroError:
+        return False
 
 
 def _through_libsndfile(subtype: str, samples: np.ndarray) -> np.ndarray:
@@ -37,12 +46,11 @@ def _through_amr(samples: np.ndarray) -> np.ndarray:
     raw = ["-t", "f32", "-r", str(TELEPHONE_RATE), "-c", "1", "-"]
     data = np.pad(samples, (0, 320)).astype(np.float32).tobytes()
     for arguments in ([*raw, "-t", "amr-nb", "-C", "7", "-"], ["-t", "amr-nb", "-", *raw]):
-        run = subprocess.run(
-            ["sox", "-D", *arguments], input=data, capture_output=True, check=False
-        )
-        if run.returncode:
-            raise PolezeroError("This sox has no AMR-NB. On Debian: apt install libsox-fmt-base.")
-        data = run.stdout
+        try:
+            command = ["sox", "-D", *arguments]
+            data = subprocess.run(command, input=data, capture_output=True, check=True).stdout
+        except (OSError, subprocess.CalledProcessError) as error:
+            raise PolezeroError(NO_AMR) from error
     return np.frombuffer(data, np.float32)[_AMR_DELAY:]
 
 

@@ -31,6 +31,7 @@ from polezero_fast.verification.checks import (
 from polezero_fast.verification.conditions import Measures, quality
 from polezero_fast.verification.model import Model
 from polezero_fast.verification.provenance import hashes, measured_files
+from polezero_fast.verification.speech.facing import facing
 from polezero_fast.verification.speech.hearing import Listener, listening
 from polezero_fast.verification.speech.sides import ENROL, TEST
 from polezero_fast.verification.speech.source import NoSpeechError, Source
@@ -107,6 +108,7 @@ class Case:
 
 def weigh(model: Model, known: Source, questioned: Source) -> Case:
     """Compare the two sides, or find why they cannot be."""
+    known, questioned = facing(known, questioned)
     with (
         listening(known, model.system, model.labels) as first,
         listening(questioned, model.system, model.labels) as second,

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from polezero_fast.corpus.design_columns import likeness
 from polezero_fast.corpus.recording import Recording
 from polezero_fast.corpus.sources import Corpus
 from polezero_fast.errors import PolezeroError
@@ -195,7 +196,8 @@ def _first_failures(recordings: list[Recording], left_out: dict[str, str]) -> di
 
 
 def _warn_of_namesakes(model: Model, speakers: Sequence[str | None]) -> None:
-    if names := sorted({name for name in speakers if name} & set(model.reference["speakers"])):
+    known = set(map(likeness, model.reference["speakers"]))
+    if names := sorted({name for name in speakers if name and likeness(name) in known}):
         logger.warning(
             "Named like reference speakers (if they are the same people, their ratios are "
             "biased): %s%s.",

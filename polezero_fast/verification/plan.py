@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import median
 
+from polezero_fast.corpus.design_columns import check_sexes
 from polezero_fast.corpus.segments import Selection
 from polezero_fast.errors import PolezeroError
 from polezero_fast.features.conditions import Condition
@@ -59,6 +60,8 @@ def chosen_conditions(
             "trial's two sides with --enrol-condition and --test-condition (they may be the same), "
             "or remove the column to pool them."
         )
+    spelt = {one.casefold(): one for one in present}
+    enrol, test = (name and spelt.get(name.casefold(), name) for name in (enrol, test))
     others = [one for one in present if one not in (enrol, test)] if len(present) == 2 else []
     enrol, test = (name or next(iter(others), "") for name in (enrol, test))
     if not {enrol, test} <= set(present):
@@ -87,6 +90,7 @@ def make_plan(
         band: In place of the one that they share.
     """
     check_choice("system", name, SYSTEMS)
+    check_sexes(source.recordings)
     usual = [
         [c for r, c in surveyed if conditions is None or r.columns.get("condition") == wanted]
         or [c for _, c in surveyed]

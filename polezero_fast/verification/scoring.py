@@ -27,6 +27,7 @@ from polezero_fast.verification.checks import (
 )
 from polezero_fast.verification.enrolment import Examined, Speakers, enrolled_from, examining
 from polezero_fast.verification.model import Model
+from polezero_fast.verification.speech.facing import facing
 from polezero_fast.verification.speech.sides import TEST
 from polezero_fast.verification.speech.source import Reading, Source
 
@@ -69,6 +70,8 @@ def score_corpora(
     model = Model.load(model)
     reading = Reading(tier, channel, speaker_folder, annotations, jobs, progress)
     known, source = _enrolled_or_source(model, enrolled, reading), Source.open(test, reading)
+    if isinstance(known, Source):
+        known, source = facing(known, source)
     wanted: list[dict[str, str | Recording] | None] = [None, None]
     if trials is not None:
         listing = read_trials(trials)

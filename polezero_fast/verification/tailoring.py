@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from polezero_fast.corpus.design_columns import check_sexes, likeness, sex_code
 from polezero_fast.errors import PolezeroError
 from polezero_fast.features.conditions import Condition
 from polezero_fast.features.fingerprint import Index
@@ -15,9 +16,10 @@ from polezero_fast.verification.checks import SEX_WORDS
 from polezero_fast.verification.matching import Surveyed, survey_sample
 from polezero_fast.verification.model import Model
 from polezero_fast.verification.plan import chosen_conditions, make_plan
+from polezero_fast.verification.speech.facing import facing
 from polezero_fast.verification.speech.hearing import listening
 from polezero_fast.verification.speech.repeats import prints_of, without_repeats
-from polezero_fast.verification.speech.sides import attribute, by_speaker, sex_code
+from polezero_fast.verification.speech.sides import attribute, by_speaker
 from polezero_fast.verification.speech.source import Source
 from polezero_fast.verification.speech.tokens import Side, Token, seconds_of
 from polezero_fast.verification.systems import SPEECH
@@ -41,6 +43,8 @@ def model_for_case(
 
     The model's ``reference["choices"]`` says, in words, what was decided on the way.
     """
+    check_sexes(reference.recordings)
+    sides = facing(*sides)
     likes = [[condition for _, condition in survey_sample(side)] for side in sides]
     surveyed, choices = survey_sample(reference), list[str]()
     if sex := _chosen_sex(reference, surveyed, sides, likes, sex, choices):
@@ -145,7 +149,8 @@ def _involved(
     """The reference speakers who are in the case, by their speech or by their name."""
     names, index = list(speakers), Index([prints_of(own) for own in speakers.values()])
     heard = {names[n] for side in sides for n in index.owners_of(prints_of(side))}
-    named = {token.speaker for side in sides for token in side} & set(names)
+    in_case = set(map(likeness, {token.speaker or "" for side in sides for token in side}))
+    named = {name for name in names if likeness(name) in in_case}
     for name in sorted(map(str, heard | named)):
         cause = "the case holds the same speech" if name in heard else "a side has that name"
         choices.append(f"The reference speaker {name} was left out, because {cause}.")

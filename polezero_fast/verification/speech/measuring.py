@@ -13,7 +13,7 @@ from polezero_fast.bulk.plan import probe
 from polezero_fast.bulk.stretches import stretches_of
 from polezero_fast.corpus.audio import open_audio
 from polezero_fast.corpus.recording import Recording
-from polezero_fast.corpus.segments import Segment, Selection, has_speaker_tiers, read_segments
+from polezero_fast.corpus.segments import Segment, Selection, read_segments, tier_speakers
 from polezero_fast.errors import PolezeroError
 from polezero_fast.features.arrow import as_numpy
 from polezero_fast.features.frames import Excerpt, frame_times
@@ -124,7 +124,7 @@ def _speech_segments(
         return everything, None
     try:
         marked = [s for s in read_segments(recording, tier, rate) if s.label]
-        has_turns = tier is not None or has_speaker_tiers(recording, tier, rate)
+        has_turns = tier is not None or any(tier_speakers(recording, tier, rate))
     except PolezeroError as error:
         if tier is not None:
             raise

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from polezero_fast.corpus.design_columns import check_speakers, is_unknown, sex_code
 from polezero_fast.corpus.recording import Recording
 from polezero_fast.errors import PolezeroError
 from polezero_fast.features.fingerprint import Index
@@ -19,9 +20,6 @@ from polezero_fast.verification.speech.tokens import Side, Token
 ENROL, TEST = ROLES = (0, 1)  # a side's place in a trial
 
 ByRecording = Mapping[str, Sequence[Token]]
-
-_SEXES = {"male": "m", "female": "f", "man": "m", "woman": "f", "w": "f"}
-_UNKNOWN = ("na", "n/a", "nan", "?", "-", "u", "unknown")
 
 
 class Extent(NamedTuple):
@@ -78,7 +76,14 @@ def pooled(tokens: Sequence[Token], recordings: Iterable[Recording]) -> dict[str
     for recording in recordings:
         if recording.name not in heard:
             groups.setdefault(recording.speaker or recording.name, [])
+    check_speakers(token.speaker for token in tokens)  # tiers name them too
     for name, group in groups.items():
+        if group and group[0].speaker and is_unknown(name) and len(by_recording(group)) > 1:
+            raise PolezeroError(
+                f"{len(by_recording(group))} recordings have the speaker {name!r}, which would "
+                "pool them as one person. If that is meant, use another name. If the speakers "
+                "are not known, leave the cells empty."
+            )
         if len({token.speaker for token in group}) > 1:
             raise PolezeroError(
                 f"{name!r} is a speaker, and a recording without one. Rename either."
@@ -109,12 +114,6 @@ def attribute(recordings: Iterable[Recording], column: str, speaker: object) -> 
     return "".join(values)
 
 
-def sex_code(cell: str) -> str:
-    """``m`` or ``f`` for their usual spellings, and nothing where the sex is not known."""
-    name = cell.strip().lower()
-    return "" if name in _UNKNOWN else _SEXES.get(name, name)
-
-
 def sex_of(side: Side) -> str:
     """The sex that the manifest gives a side's speaker, if it does."""
     return attribute((t.recording for t in side), "sex", side[0].speaker) if side else ""
@@ -126,6 +125,7 @@ def split_speakers(
     """Each speaker who has speech for two sides: by condition, or by session, or in halves."""
     pairs = []
     for speaker, own in by_speaker(tokens).items():
+        _check_sessions(speaker, own)
         if conditions is None:
             first, second = _halves(without_repeats(own))
             sides = [first, second, second, first]
@@ -182,6 +182,16 @@ def _cell(token: Token, column: str) -> str:
 
 def _sessions(own: Side) -> frozenset[str]:
     return frozenset(_cell(token, "session") for token in own)
+
+
+def _check_sessions(speaker: str, own: Side) -> None:
+    """An empty cell is no session of its own: its recording may be from any of the others."""
+    if len(sessions := _sessions(own)) > 1 and "" in sessions:
+        name = next(token.recording.name for token in own if not _cell(token, "session"))
+        raise PolezeroError(
+            f"{name} has no session, and other recordings of speaker {speaker} have. Trials might "
+            "not cross sessions. Fill in the cell, or remove the row."
+        )
 
 
 def _halves(own: list[Token]) -> tuple[list[Token], list[Token]]:
