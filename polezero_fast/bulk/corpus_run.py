@@ -15,7 +15,12 @@ from polezero_fast.bulk.dispatch import progress_bar, run_all
 from polezero_fast.bulk.plan import Piece, digest, plan, probe
 from polezero_fast.bulk.worker import Job, run_task
 from polezero_fast.corpus.recording import Recording
-from polezero_fast.corpus.segments import Selection, no_such_label, read_segments
+from polezero_fast.corpus.segments import (
+    Selection,
+    no_such_label,
+    read_segments,
+    warn_of_other_forms,
+)
 from polezero_fast.corpus.sources import Corpus, listed, load_corpus
 from polezero_fast.errors import PolezeroError
 from polezero_fast.features.frames import Excerpt
@@ -195,6 +200,7 @@ def unmatched_labels(wholes: Iterable[Piece], selection: Selection) -> tuple[lis
         raise PolezeroError(
             f"None of the {len(failures)} recordings can be used. The first: {failures[0]}"
         )
+    warn_of_other_forms(selection, found)
     return unmatched, found
 
 
