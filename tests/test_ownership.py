@@ -10,6 +10,7 @@ from parselmouth.praat import call
 
 import polezero_fast as pz
 from polezero_fast import PolezeroError
+from polezero_fast.corpus.recording import Recording
 from polezero_fast.corpus.segments import read_segments
 from polezero_fast.corpus.sources import load_corpus
 from polezero_fast.simulate.channels import Chain, parse_stages
@@ -159,6 +160,8 @@ def test_a_stretch_is_labelled_on_the_clock_that_fits_or_not_at_all(tmp_path):
     found = starts(tmp_path / "m.csv", annotations=tmp_path / "al")
     assert "not clear whether" in found.pop("vague")
     assert found == {"cut": [2.5], "whole": [1.5]}
+    cut = Recording(str(tmp_path / "r.wav"), "x", start_s=1, end_s=4)
+    assert starts(cut, annotations=tmp_path / "al/cut.TextGrid") == {"x": [2.5]}
     assert "fit neither" in starts(tmp_path / "k", annotations=tmp_path / "p.ctm")["u1"]
 
 
@@ -262,7 +265,8 @@ def write_mp3(path, rate, header, channels=1, mode="CONSTANT"):
     burst = 0.5 * np.sin(2000 * times) * (abs(times - 0.55) < 0.05)
     soundfile.write(path, np.c_[(burst,) * channels], rate, bitrate_mode=mode, compression_level=0)
     data = path.read_bytes()
-    lame, second_frame = data.index(b"LAME"), data.index(data[:2], data.index(b"LAME") + 36)
+    lame = data.index(b"LAME")
+    second_frame = data.index(data[:2], lame + 36)
     edited = {
         "LAME": data,
         "Xing": data[:lame] + bytes(36) + data[lame + 36 :],

@@ -32,8 +32,7 @@ def clock_offset_s(owned: Owned, recording: Recording, info: AudioInfo | None) -
     if not used:
         return 0.0
     duration_s = info.duration_s if info else inf
-    may_be_relative = owned.names_utterance and recording.start_s
-    if may_be_relative and _counts_from_utterance(owned, used, recording, suffix, duration_s):
+    if recording.start_s and _counts_from_utterance(owned, used, recording, suffix, duration_s):
         return recording.start_s
     if info and suffix in _GRIDS:
         return decoder_offset_s(max(one.extent[1] for one in used), recording, info)
@@ -67,20 +66,22 @@ def _counts_from_utterance(
     owned: Owned, used: Sequence[Timeline], recording: Recording, suffix: str, duration_s: float
 ) -> bool:
     """By Kaldi's convention, or by where the times lie. If both clocks fit, it is refused."""
-    if owned.names_file and not (recording.kaldi_id and suffix == ".ctm"):
+    if owned.names_file and not (owned.names_utterance and recording.kaldi_id and suffix == ".ctm"):
         return False
     start_s, end_s = recording.start_s, min(recording.end_s or inf, duration_s)
     last_s = max(one.extent[1] for one in used)
     if suffix in _GRIDS and abs(last_s - duration_s) < min(start_s / 2, _OVERHANG_S):
         return False
     fits_utterance = last_s <= end_s - start_s + _OVERHANG_S
+    fills_it = fits_utterance and last_s > end_s - start_s - _OVERHANG_S
+    if not owned.names_utterance:
+        return fills_it and suffix in _GRIDS
     fits_file = all(
         start_s - _OVERHANG_S <= first_s and stop_s <= end_s + _OVERHANG_S
         for first_s, stop_s in (one.labelled_extent for one in used)
     )
     is_kaldi = bool(recording.kaldi_id) and not owned.names_file
     if fits_utterance:
-        fills_it = last_s > end_s - start_s - _OVERHANG_S
         if (is_kaldi and suffix in _ALIGNED) or (fills_it and suffix in _GRIDS):
             return True
         if (is_kaldi or fills_it) and not fits_file:

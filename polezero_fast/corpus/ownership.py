@@ -121,7 +121,8 @@ class Annotation:
         folder, _, suffix = split_path(recording.path)
         sibling = f"{folder}/{self._names[key].parts[-1]}{suffix}"
         is_alone = not (recording.path_end or recording.start_s or recording.end_s)
-        return is_alone and (sibling == recording.path or not os.path.exists(sibling))  # noqa: PTH110
+        is_taken = sibling != recording.path and os.path.exists(sibling)  # noqa: PTH110
+        return is_alone and not is_taken and not self._is_another_file(key, recording)
 
     def _keys_of_path(self, audio: _Name, recording: Recording) -> list[str]:
         """The names that agree with most of the audio's path, and with no namesake's as well."""
