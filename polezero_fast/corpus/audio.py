@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 import numpy as np
 import soundfile
 
+from polezero_fast.corpus.identity import Fingerprint as Fingerprint
+from polezero_fast.corpus.identity import fingerprint as fingerprint
+from polezero_fast.corpus.lengths import flac, headers, mpeg, ogg
+from polezero_fast.corpus.lengths.raw import CUT_SHORT, LengthError, Raw
 from polezero_fast.errors import PolezeroError
 
 AUDIO_SUFFIXES = (
@@ -23,15 +26,15 @@ MAX_CHANNELS = 64
 # Both were set by judgement.
 _DITHER, _SAME_SHARE = 5e-4, 0.01
 _VALUES_PER_READ = 2**20
-# These decoders need a run-up after a seek, and their length is an estimate.
-_LOSSY = ("MP3", "OGG")
+# No codec packs silence tighter than this, so a longer claim is false.
+_MOST_SAMPLES_PER_BYTE = 8192
+# An Ogg decoder may give a few samples fewer than the last page says. A lost page is longer.
+_OGG_SLACK_S = 0.01
 _CHANNEL_NAMES = {"a": 1, "b": 2, "l": 1, "r": 2, "left": 1, "right": 2}
-
-Fingerprint = tuple[int, int, int]
 
 
 class AudioInfo(NamedTuple):
-    """What a file's header says."""
+    """A file's sample rate and true length, and whether its decoder can seek."""
 
     sample_rate: int
     sample_count: int
@@ -41,12 +44,6 @@ class AudioInfo(NamedTuple):
     def duration_s(self) -> float:
         """The length of the audio in seconds."""
         return self.sample_count / self.sample_rate
-
-
-def fingerprint(path: str) -> Fingerprint:
-    """A file's size, mtime and ctime. The ctime changes even if a tool restores the mtime."""
-    status = Path(path).stat()
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def parse_channel(text: str | int) -> int:
@@ -66,11 +63,16 @@ class _Stream(soundfile.SoundFile):
         """Otherwise soundfile seeks after every read, which upsets the MP3 decoder."""
         return False
 
+    @property
+    def codec(self) -> str:
+        """``"MPEG"`` in any container, or else the container's name."""
+        return "MPEG" if self.subtype.startswith("MPEG") else self.format
+
 
 class Reader:
     """Reads spans of one channel. Each must start no earlier than the one before."""
 
-    def __init__(self, file: _Stream, path: str, channel: int | None) -> None:
+    def __init__(self, file: _Stream, path: str, channel: int | None, count: int) -> None:
         if file.channels > MAX_CHANNELS:
             raise PolezeroError(
                 f"{path} has {file.channels} channels, over the limit of {MAX_CHANNELS}. Split it."
@@ -80,13 +82,20 @@ class Reader:
                 f"{path} has no channel {channel}, only {file.channels}. Choose another."
             )
         self._file, self._path, self._channel = file, path, channel
-        self.info = AudioInfo(file.samplerate, file.frames, soundfile.SoundFile.seekable(file))
+        self.info = AudioInfo(file.samplerate, count, soundfile.SoundFile.seekable(file))
         self._position, self._last = 0, np.empty(0, np.float32)
+        self._checked = False
 
     def read(self, start: int, stop: int) -> np.ndarray:
         """Samples ``[start, stop)`` as float32, or as many as there are."""
         stop = min(stop, self.info.sample_count)
-        run_up = self.info.sample_rate if self._file.format in _LOSSY else 0
+        if stop == self.info.sample_count and not self._checked:
+            _check_whole(self._path, self._file, stop)
+            self._checked = True
+        if start >= self.info.sample_count:
+            return self._last[:0]
+        # A lossy decoder needs a run-up after a seek.
+        run_up = self.info.sample_rate if self._file.codec in ("MPEG", "OGG") else 0
         if self.info.seekable and start - run_up > self._position:
             self._position = self._file.seek(start - run_up)
         for _ in self._decode_to(start):
@@ -102,16 +111,14 @@ class Reader:
             self._position += len(piece)
             yield piece
             if len(piece) < count:
-                if self._file.format not in _LOSSY or self._lost_s() > 0.5:
-                    raise PolezeroError(
-                        f"{self._path} ends {self._lost_s():.2f} s before its header says. "
-                        "Copy or convert it again."
-                    )
+                slack = {
+                    "MPEG": mpeg.LONGEST_FRAME_SAMPLES,
+                    "OGG": _OGG_SLACK_S * self.info.sample_rate,
+                }
+                if self.info.sample_count - self._position > slack.get(self._file.codec, 0):
+                    raise LengthError(CUT_SHORT)
                 self.info = self.info._replace(sample_count=self._position)
                 return
-
-    def _lost_s(self) -> float:
-        return (self.info.sample_count - self._position) / self.info.sample_rate
 
     def _one_channel(self, piece: np.ndarray) -> np.ndarray:
         if self._channel is None and piece.shape[1] > 1 and len(piece):
@@ -126,17 +133,24 @@ class Reader:
 
 @contextmanager
 def open_audio(path: str, channel: int | None = None) -> Iterator[Reader]:
-    """Open one channel for reading. A missing or undecodable file raises ``PolezeroError``."""
+    """Open one channel for reading. A file that cannot be read in full raises ``PolezeroError``."""
     if path.endswith("|"):
         raise PolezeroError(
             f"{path!r} is a command, and commands are never run. "
             "List the audio file itself: FLAC and SPHERE need no converter."
         )
-    if not Path(path).is_file():
+    if not os.path.isfile(path):  # noqa: PTH113 (pathlib is slow)
         raise PolezeroError(f"{path} does not exist, or is no file. Correct the path.")
     try:
-        with _Stream(path if os.name == "nt" else os.fsencode(path)) as file:
-            yield Reader(file, path, channel)
+        with ExitStack() as opened:
+            file = opened.enter_context(_Stream(path if os.name == "nt" else os.fsencode(path)))
+            count = _sample_count(path, file)
+            if count > file.frames and file.codec == "MPEG":
+                longer = mpeg.Lengthened(path, 2 + count // max(file.frames, 1))
+                file = opened.enter_context(_Stream(opened.enter_context(longer)))
+            yield Reader(file, path, channel, count)
+    except LengthError as error:
+        raise PolezeroError(f"{path} {error}") from None
     except (soundfile.LibsndfileError, TypeError) as error:
         if isinstance(error, TypeError) and not path.lower().endswith(".raw"):
             raise
@@ -144,3 +158,34 @@ def open_audio(path: str, channel: int | None = None) -> Iterator[Reader]:
         raise PolezeroError(
             f"{path} cannot be read as audio: {cause} Convert it to WAV or FLAC."
         ) from error
+
+
+def _sample_count(path: str, file: _Stream) -> int:
+    """The true length, from as little of the file as will show it."""
+    with open(path, "rb", buffering=0) as stream:  # noqa: PTH123
+        raw = Raw(stream)
+        match file.codec:
+            case "FLAC":
+                count = flac.sample_count(raw)
+            case "MPEG":
+                count = mpeg.sample_count(raw, file.frames)
+            case "OGG":
+                ogg.check_last_page(raw)
+                count = file.frames
+            case _:
+                count = headers.sample_count(raw, file)
+    if count > _MOST_SAMPLES_PER_BYTE * raw.size:
+        raise LengthError(CUT_SHORT)
+    return count
+
+
+def _check_whole(path: str, file: _Stream, count: int) -> None:
+    """Look for audio past the supposed end. It takes every byte, so it waits for the last read."""
+    with open(path, "rb", buffering=0) as stream:  # noqa: PTH123
+        match file.codec:
+            case "FLAC":
+                flac.check_single(Raw(stream))
+            case "MPEG":
+                mpeg.check_count(Raw(stream), count)
+            case "OGG":
+                ogg.check_single(Raw(stream))
