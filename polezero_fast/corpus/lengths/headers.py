@@ -55,7 +55,10 @@ def sample_count(raw: Raw, file: SoundFile) -> int:
         return file.frames
     start, size = span
     end = start + size
-    if not size and file.frames:  # libsndfile has read to the end of the file
+    if not size and raw.size - start > _SPARE_BYTES:
+        # libsndfile may read to the end of the file. In Wave64 that takes in SoX's spare headers.
+        if not file.frames or container == "W64":
+            raise LengthError(UNFINISHED)
         return file.frames
     if end > raw.size:
         if not any(0 <= mark - size < _LARGEST_BLOCK for mark in _NO_SIZE):
