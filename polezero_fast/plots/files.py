@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -23,8 +24,9 @@ from polezero_fast.features.settings import Settings, check_choice
 from polezero_fast.plots import speech
 from polezero_fast.plots.names import PLOT_KINDS
 from polezero_fast.plots.style import save
-from polezero_fast.store.dataset import Dataset, is_dataset
-from polezero_fast.store.files import FilePath, check_output
+from polezero_fast.store.dataset import Dataset, is_dataset, new_place
+from polezero_fast.store.files import FilePath
+from polezero_fast.store.outputs import PICTURE, check_output
 
 _SHOWN_S, _CONTEXT_S = 3.0, 0.25
 _MOST_ROWS = 2_000_000
@@ -66,7 +68,8 @@ def plot(
     Returns:
         Why each recording was left out of a picture of speakers, by name, as for ``export``.
     """
-    check_output(output, ".png", ".svg", ".pdf")
+    check_output(output, PICTURE)
+    corpus = listed(corpus)
     finding: dict[str, Any] = {
         "channel": channel,
         "speaker_folder": speaker_folder,
@@ -100,7 +103,9 @@ def plot(
             f"A {kind} shows one recording, and {len(found)} were found. Name one with --recording."
         )
     else:
-        stored = Dataset(str(listed(corpus)[0])).settings if is_dataset(listed(corpus)[0]) else None
+        stored = Dataset(str(corpus[0])).settings if is_dataset(corpus[0]) else None
+        if stored and not Path(found[0].path).exists():
+            raise PolezeroError(f"{found[0].path} has moved or is gone. {new_place(corpus[0])}")
         chosen = Settings.of(preset or stored, **settings)
         _draw(ax, kind, found[0], chosen, Selection.of(labels, tier), start_s, end_s, time_s)
     save(figure, output)

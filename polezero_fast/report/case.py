@@ -18,7 +18,8 @@ from polezero_fast.plots.style import COLOURS
 from polezero_fast.report.pages import write_page
 from polezero_fast.report.roots import root_distributions, root_histograms
 from polezero_fast.store.archive import check_replaceable
-from polezero_fast.store.files import FilePath, check_output
+from polezero_fast.store.files import FilePath
+from polezero_fast.store.outputs import PAGES, check_output
 from polezero_fast.verification.case import SIDE_NAMES, Case, weigh
 from polezero_fast.verification.checks import SEX_WORDS
 from polezero_fast.verification.model import Model
@@ -81,7 +82,9 @@ def compare(
         The case. Its ``log10_lr`` is None where ``reasons`` says why there can be none.
     """
     if output is not None:
-        check_output(output, ".html", ".htm")
+        check_output(output, PAGES["case.html"])
+        if save_model is not None and Path(save_model).resolve() == Path(output).resolve():
+            raise PolezeroError(f"{output} cannot hold both the report and the model. Give two.")
     builds = not isinstance(model, Model) and is_corpus(model)
     shared = Reading(speaker_folder=None if builds else speaker_folder, jobs=jobs)
     readings = [

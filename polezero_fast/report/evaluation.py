@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-import json
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from polezero_fast.corpus.sources import Corpus
-from polezero_fast.errors import PolezeroError
 from polezero_fast.evaluation.design import Design
 from polezero_fast.evaluation.experiment import run_experiment
 from polezero_fast.plots.performance import det_and_tippett, write_plots
+from polezero_fast.report.folder import REPORT, SCORES, check_results, write_metrics
 from polezero_fast.report.pages import write_page
-from polezero_fast.store.dataset import is_dataset
-from polezero_fast.store.files import FilePath, stamp, write_text
-from polezero_fast.store.scores import check_scores_output, write_scores
+from polezero_fast.store.files import FilePath, stamp
+from polezero_fast.store.scores import write_scores
 from polezero_fast.verification.speech.source import Reading, Source
 
 
@@ -62,9 +60,7 @@ def evaluate(
         and ``["left_out"]`` names each recording that could not be used.
     """
     folder = Path(output)
-    if folder.is_file() or is_dataset(folder):
-        raise PolezeroError(f"{output} is a file or a dataset. Give a folder for the results.")
-    check_scores_output(folder / "scores.parquet")
+    check_results(folder, "evaluation.html", {})
     names = systems.split(",") if isinstance(systems, str) else systems or ()
     channels = [simulate] if isinstance(simulate, str) else simulate
     design = Design(
@@ -86,9 +82,9 @@ def evaluate(
     for result in experiment.results:
         curves[result.condition][result.system] = experiment.classes(result)
     figures = {condition: det_and_tippett(lines) for condition, lines in curves.items()}
+    write_metrics(folder, summary)
     for number, lines in enumerate(curves.values(), 1):
         write_plots(lines, folder, f"{number}-" if number > 1 else "")
-    write_scores(folder / "scores.parquet", experiment.table())
-    write_text(folder / "metrics.json", json.dumps(summary, indent=1) + "\n")
-    write_page(folder / "report.html", "evaluation.html", figures=figures, **summary)
+    write_scores(folder / SCORES, experiment.table())
+    write_page(folder / REPORT, "evaluation.html", figures=figures, **summary)
     return summary

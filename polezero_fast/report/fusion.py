@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import logging
 import os
 from collections.abc import Sequence
@@ -13,19 +12,20 @@ import pyarrow as pa
 
 from polezero_fast.errors import PolezeroError
 from polezero_fast.evaluation.fusion import applied, run_fusion
-from polezero_fast.plots.performance import PLOT_FILES, det_and_tippett, write_plots
+from polezero_fast.plots.performance import det_and_tippett, write_plots
+from polezero_fast.report.folder import REPORT, SCORES, check_results, write_metrics
 from polezero_fast.report.pages import write_page
 from polezero_fast.scores.metrics import P_TARGET, error_weights
 from polezero_fast.scores.stored import StoredCalibration
-from polezero_fast.store.dataset import is_dataset
-from polezero_fast.store.files import FilePath, stamp, write_text
-from polezero_fast.store.scores import check_not_an_input, check_scores_output, write_scores
+from polezero_fast.store import outputs
+from polezero_fast.store.files import FilePath, stamp
+from polezero_fast.store.scores import check_scores_output, write_scores
 
 logger = logging.getLogger(__name__)
 
 Paths = FilePath | Sequence[FilePath]
 
-_CALIBRATION, _SCORES, _APPLIED = "calibration.json", "scores.parquet", "applied.parquet"
+_CALIBRATION, _APPLIED = "calibration.json", "applied.parquet"
 
 
 def fuse(
@@ -64,7 +64,8 @@ def fuse(
     """
     folder, tables, new = Path(output), _paths(scores), _paths(apply)
     error_weights(p_target, c_miss, c_fa)  # refuses bad costs before the work
-    _check_folder(folder, [*tables, *new, trials], bool(new))
+    others = {_CALIBRATION: outputs.CALIBRATION} | ({_APPLIED: outputs.SCORES} if new else {})
+    check_results(folder, "fusion.html", others, [*tables, *new, trials])
     fusion = run_fusion(
         tables, trials=trials, systems=_names(systems), columns=_names(columns), condition=condition
     )
@@ -75,16 +76,16 @@ def fuse(
     for caution in summary["cautions"]:
         logger.warning("%s", caution)
     fusion.stored.save(folder / _CALIBRATION)
-    write_scores(folder / _SCORES, fusion.table())
+    write_scores(folder / SCORES, fusion.table())
     if new_ratios is not None:
         write_scores(folder / _APPLIED, new_ratios)
     elif (folder / _APPLIED).exists():
         logger.warning("%s is from an earlier run, and its calibration.", folder / _APPLIED)
-    write_text(folder / "metrics.json", json.dumps(summary, indent=1) + "\n")
+    write_metrics(folder, summary)
     curves = fusion.curves()
     write_plots(curves, folder)
     write_page(
-        folder / "report.html",
+        folder / REPORT,
         "fusion.html",
         figure=det_and_tippett(curves),
         calibration=fusion.stored.to_dict(),
@@ -112,7 +113,7 @@ def apply_calibration(
         A row for each trial, with ``enrol``, ``test``, ``log10_lr`` and ``reason``.
     """
     if output is not None:
-        check_scores_output(output, _paths(scores))
+        check_scores_output(output, [calibration, *_paths(scores)])
     table = applied(StoredCalibration.load(calibration), _paths(scores), condition)
     if output is not None:
         write_scores(output, table)
@@ -128,25 +129,3 @@ def _paths(given: Paths) -> list[FilePath]:
 
 def _names(given: str | Sequence[str] | None) -> list[str]:
     return [name.strip() for name in (given.split(",") if isinstance(given, str) else given or ())]
-
-
-def _check_folder(folder: Path, inputs: Sequence[FilePath | None], applies: bool) -> None:
-    if folder.is_file() or is_dataset(folder):
-        raise PolezeroError(f"{folder} is a file or a dataset. Give a folder for the results.")
-    tables = [_SCORES, _APPLIED] if applies else [_SCORES]
-    for name in tables:
-        check_scores_output(folder / name, inputs)
-    for name in (*tables, _CALIBRATION, "report.html", "metrics.json", *PLOT_FILES):
-        check_not_an_input(folder / name, inputs)
-        if (folder / name).exists() and not _holds_a_fusion(folder):
-            raise PolezeroError(
-                f"{folder} holds a {name} that `fuse` did not write. Choose another folder."
-            )
-
-
-def _holds_a_fusion(folder: Path) -> bool:
-    try:
-        StoredCalibration.load(folder / _CALIBRATION)
-    except PolezeroError:
-        return False
-    return True

@@ -12,10 +12,12 @@ from matplotlib.figure import Figure
 
 from polezero_fast import __version__
 from polezero_fast.store.files import FilePath, write_text
+from polezero_fast.store.outputs import PAGES, check_output
 
 
 def write_page(path: FilePath, template: str, **values: Any) -> None:
     """Fill a template. Every value is escaped."""
+    check_output(path, PAGES[template])
     pages = Environment(
         loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined
     )

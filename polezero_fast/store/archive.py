@@ -12,10 +12,10 @@ import numpy as np
 
 from polezero_fast.errors import PolezeroError
 from polezero_fast.store.files import FilePath, atomic, check_stamp, stamp
+from polezero_fast.store.outputs import ARCHIVE_HEADER, ARCHIVES, archive_kind, check_output
 
 Arrays = dict[str, np.ndarray]
 
-_HEADER = "polezero.json"
 _SUFFIX = ".pz"
 
 
@@ -23,32 +23,17 @@ def is_archive(source: object) -> bool:
     """Whether this is a model or speakers file, by its header or, if that is lost, its suffix."""
     if not isinstance(source, str | Path) or not Path(source).is_file():
         return False
-    return Path(source).suffix.lower() == _SUFFIX or _kind(source) is not None
+    return Path(source).suffix.lower() == _SUFFIX or archive_kind(Path(source)) is not None
 
 
 def check_replaceable(path: FilePath, kind: str) -> None:
-    """Refuse to write over anything but an empty file, or an earlier one of the same kind."""
-    if not Path(path).exists() or (Path(path).is_file() and not Path(path).stat().st_size):
-        return
-    found = _kind(path)
-    if found is None and is_archive(Path(path)):
+    """``check_output`` for a model or speakers file, with a word for one that is damaged."""
+    if is_archive(Path(path)) and Path(path).stat().st_size and not archive_kind(Path(path)):
         raise PolezeroError(
             f"{path} exists and is damaged, or is not a {kind} file. "
-            "Delete it, or choose another output."
+            "Choose another output. Delete it only if you have no use for it."
         )
-    if found != kind:
-        raise PolezeroError(f"{path} exists and is not a {kind} file. Choose another output.")
-
-
-def _kind(path: FilePath) -> str | None:
-    """The kind that the header gives. None for any other file, and for a zip that is cut short."""
-    if not Path(path).is_file():  # opening a pipe would wait for ever
-        return None
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return json.loads(archive.read(_HEADER))["kind"]
-    except Exception:  # as in read_archive
-        return None
+    check_output(path, ARCHIVES[kind])
 
 
 def write_archive(path: FilePath, kind: str, header: dict[str, Any], arrays: Arrays) -> None:
@@ -56,7 +41,8 @@ def write_archive(path: FilePath, kind: str, header: dict[str, Any], arrays: Arr
     check_replaceable(path, kind)
     with atomic(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
         archive.writestr(
-            zipfile.ZipInfo(_HEADER), json.dumps(stamp(kind) | header | {"arrays": list(arrays)})
+            zipfile.ZipInfo(ARCHIVE_HEADER),
+            json.dumps(stamp(kind) | header | {"arrays": list(arrays)}),
         )
         for name, array in arrays.items():
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
@@ -69,7 +55,7 @@ def read_archive(path: FilePath, kind: str) -> tuple[dict[str, Any], Arrays]:
         raise PolezeroError(f"{path} does not exist, or is no file. Give a {kind} file.")
     try:
         with zipfile.ZipFile(path) as archive:
-            header = json.loads(archive.read(_HEADER))
+            header = json.loads(archive.read(ARCHIVE_HEADER))
             check_stamp(header, kind, path)
             arrays = {
                 name: np.load(io.BytesIO(archive.read(f"{name}.npy")), allow_pickle=False)

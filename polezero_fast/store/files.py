@@ -28,26 +28,46 @@ FORMAT_VERSIONS = {
 METADATA_KEY = b"polezero"
 
 
+class WriteError(PolezeroError):
+    """The system would not take a file, as when the disk is full."""
+
+    def __init__(self, path: FilePath, cause: str) -> None:
+        super().__init__(path, cause)
+        self.path, self.cause = path, cause
+
+    def __str__(self) -> str:
+        return (
+            f"{self.path} could not be written: {self.cause}. "
+            "Put that right and run the command again."
+        )
+
+
 @contextmanager
-def atomic(path: FilePath) -> Iterator[Path]:
+def writing(path: FilePath) -> Iterator[None]:
+    """Turn the system's errors into a ``WriteError`` that names this path."""
+    try:
+        yield
+    except OSError as error:
+        raise WriteError(path, os.strerror(error.errno) if error.errno else str(error)) from error
+
+
+@contextmanager
+def atomic(path: FilePath, *, make_folder: bool = True) -> Iterator[Path]:
     """A temporary path that takes the place of ``path`` once it is safely on disk."""
     path = Path(path)
     if path.is_dir():
         raise PolezeroError(f"{path} is a folder. Give the name of a file to write.")
-    path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{path.name[:100]}.{uuid4().hex[:8]}.tmp")
-    try:
-        yield temporary
-        with temporary.open("rb+") as file:
-            os.fsync(file.fileno())
-        temporary.replace(path)
-    except OSError as error:
-        cause = os.strerror(error.errno) if error.errno else error
-        raise PolezeroError(
-            f"{path} could not be written: {cause}. Put that right and run the command again."
-        ) from error
-    finally:
-        temporary.unlink(missing_ok=True)
+    with writing(path):
+        if make_folder:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield temporary
+            with temporary.open("rb+") as file:
+                os.fsync(file.fileno())
+            temporary.replace(path)
+        finally:
+            temporary.unlink(missing_ok=True)
 
 
 def arrow_file(path: FilePath, mode: str = "r") -> pa.NativeFile:
@@ -62,12 +82,6 @@ def write_text(path: FilePath, text: str) -> None:
     """Write UTF-8, atomically."""
     with atomic(path) as temporary:
         temporary.write_text(text, "utf-8", errors="backslashreplace", newline="\n")
-
-
-def check_output(path: FilePath, *suffixes: str) -> None:
-    """Refuse an output with none of these suffixes: it may be an input, given by mistake."""
-    if Path(path).suffix.lower() not in suffixes:
-        raise PolezeroError(f"The output {path} must end in {' or '.join(suffixes)}.")
 
 
 def stamp(kind: str) -> dict[str, Any]:

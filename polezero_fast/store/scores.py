@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
-import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -12,28 +10,15 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from polezero_fast.errors import PolezeroError
-from polezero_fast.store.files import (
-    METADATA_KEY,
-    FilePath,
-    arrow_file,
-    atomic,
-    check_output,
-    stamp,
-)
+from polezero_fast.store.files import METADATA_KEY, FilePath, arrow_file, atomic, stamp
+from polezero_fast.store.outputs import SCORES, check_output
 from polezero_fast.store.spreadsheet import write_csv
-
-# CSV has no room for a stamp, so ours is known by its header: quoted, and with no other columns.
-_OUR_HEADER = re.compile(
-    rb'(?=.*"log10_lr")(?:"(?:system|condition|enrol|test|score|log10_lr|log10_lr_[^"]*|reason'
-    rb'|enrol_speaker|test_speaker|target|same_session)"[,\n])+'
-)
 
 
 def write_scores(path: FilePath, table: pa.Table) -> None:
     """Write CSV or Parquet, by the suffix. Only Parquet keeps a format version and metadata."""
     check_scores_output(path)
-    if _is_csv(path):
+    if Path(path).suffix.lower() == ".csv":
         write_csv([table], path)
         return
     header = json.dumps(header_of(table.schema) | stamp("scores"))
@@ -42,27 +27,8 @@ def write_scores(path: FilePath, table: pa.Table) -> None:
 
 
 def check_scores_output(path: FilePath, inputs: Iterable[object] = ()) -> None:
-    """Refuse to write over an input, or over anything but a table of scores that we wrote.
-
-    Inputs that are not paths, such as None or a model in memory, are passed over.
-    """
-    check_output(path, ".parquet", ".csv")
-    check_not_an_input(path, inputs)
-    file = Path(path)
-    if file.is_dir():
-        raise PolezeroError(f"{path} is a folder. Give the name of a file to write.")
-    if file.exists() and not (file.is_file() and (not file.stat().st_size or _is_ours(file))):
-        raise PolezeroError(
-            f"{path} exists and is not a table of scores that polezero wrote. "
-            "Choose another output."
-        )
-
-
-def check_not_an_input(path: FilePath, inputs: Iterable[object]) -> None:
-    """Refuse an output that is one of these, under any name."""
-    files = (Path(source) for source in inputs if isinstance(source, str | os.PathLike))
-    if Path(path).exists() and any(file.exists() and file.samefile(path) for file in files):
-        raise PolezeroError(f"{path} is also an input. Choose another output.")
+    """``check_output`` for a table of scores."""
+    check_output(path, SCORES, inputs)
 
 
 def header_of(schema: pa.Schema) -> dict[str, Any]:
@@ -77,18 +43,3 @@ def header_of(schema: pa.Schema) -> dict[str, Any]:
 def left_out(table: pa.Table) -> dict[str, str]:
     """Why, by name, each recording behind a table from ``score_corpora`` could not be used."""
     return header_of(table.schema).get("left_out", {})
-
-
-def _is_csv(path: FilePath) -> bool:
-    return Path(path).suffix.lower() == ".csv"
-
-
-def _is_ours(path: Path) -> bool:
-    if _is_csv(path):
-        with path.open("rb") as file:
-            return _OUR_HEADER.fullmatch(file.readline(2**16)) is not None
-    try:
-        with arrow_file(path) as file:
-            return header_of(pq.read_schema(file)).get("kind") == "scores"
-    except (pa.ArrowException, OSError):
-        return False
