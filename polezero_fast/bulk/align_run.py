@@ -14,6 +14,7 @@ from polezero_fast.corpus.sources import Corpus, Folders, load_corpus
 from polezero_fast.corpus.textgrid import textgrid_text
 from polezero_fast.errors import PolezeroError
 from polezero_fast.store.files import FilePath, write_text
+from polezero_fast.store.outputs import check_folder
 
 logger = logging.getLogger(__name__)
 
@@ -46,6 +47,8 @@ def align(
         channel, jobs, progress: As for ``extract_corpus``.
     """
     require_pocketsphinx()
+    if output is not None:
+        check_folder(output)
     outcome, folders, calls = Aligned(), Folders(), dict[Path, tuple[Recording, str | None, Path]]()
     for recording in load_corpus(corpus, channel=channel):
         audio = Path(recording.path)

@@ -15,7 +15,7 @@ from polezero_fast.features.arrow import as_numpy
 from polezero_fast.features.frames import frame_count
 from polezero_fast.features.settings import Settings
 from polezero_fast.store.dataset import Dataset, Measured, run_starts
-from polezero_fast.store.files import atomic
+from polezero_fast.store.outputs import FORMANT, replacing
 
 _EMPTY_FRAME = "0\n0\n"
 
@@ -45,7 +45,8 @@ def write_formant_files(dataset: Dataset, tables: Iterable[pa.Table], folder: Pa
                     as_numpy(table["time_s"])[own],
                     values,
                 )
-                with atomic(folder / f"{stem}.{kind}s.Formant") as path, path.open("w") as file:
+                output = folder / f"{stem}.{kind}s.Formant"
+                with replacing(output, FORMANT) as path, path.open("w") as file:
                     file.writelines(lines)
 
 

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from polezero_fast.bulk.corpus_run import as_dataset
 from polezero_fast.corpus.segments import Selection, no_such_label
-from polezero_fast.corpus.sources import Corpus
+from polezero_fast.corpus.sources import Corpus, listed
 from polezero_fast.errors import PolezeroError
 from polezero_fast.export.names import EXPORT_ROWS
 from polezero_fast.export.praat import write_formant_files
@@ -20,7 +20,8 @@ from polezero_fast.features.arrow import as_arrow, as_numpy, nullable, text_arra
 from polezero_fast.features.columns import arrow_schema
 from polezero_fast.features.settings import Settings, check_choice
 from polezero_fast.store.dataset import Dataset, run_starts
-from polezero_fast.store.files import FilePath, check_output
+from polezero_fast.store.files import FilePath
+from polezero_fast.store.outputs import EXPORT, check_folder, check_output
 from polezero_fast.store.schemas import PROBLEMS
 from polezero_fast.store.spreadsheet import write_csv
 
@@ -62,10 +63,11 @@ def export(
     check_choice("per", per, EXPORT_ROWS)
     if not all(0 <= point <= 100 for point in points):
         raise PolezeroError(f"points cannot be {list(points)}. Give percentages from 0 to 100.")
-    if not praat:
-        check_output(output, ".csv")
-        if Path(output).exists() and not _is_export(Path(output)):
-            raise PolezeroError(f"{output} exists and is not an export. Choose another output.")
+    corpus = listed(corpus)
+    if praat:
+        check_folder(output)
+    else:
+        check_output(output, EXPORT, [*corpus, annotations])
     with as_dataset(
         corpus,
         labels,
@@ -78,8 +80,8 @@ def export(
         preset=preset,
         **settings,
     ) as (dataset, left_out):
-        if Path(output).resolve().is_relative_to(dataset.folder.resolve()):
-            raise PolezeroError(f"{output} lies inside the dataset, which must hold nothing else.")
+        if not praat:  # only now are the annotations known
+            check_output(output, EXPORT, (one.recording for one in dataset.recordings.values()))
         if praat:
             write_formant_files(dataset, selected(dataset, labels), Path(output))
         elif per == "problem":
@@ -115,13 +117,6 @@ def selected(
     for label in selection.labels:
         if not any(map(Selection((label,)).matches, found)):
             raise PolezeroError(no_such_label(label, found))
-
-
-def _is_export(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(30).startswith(
-            (b'"recording","speaker","segment', b'"recording","path","kind"')
-        )
 
 
 def _whole_tokens(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:

@@ -8,7 +8,8 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from polezero_fast.store.files import FilePath, atomic
+from polezero_fast.store.files import FilePath
+from polezero_fast.store.outputs import PICTURE, PICTURE_MARK, replacing
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
@@ -32,6 +33,7 @@ def literal(text: object) -> str:
 
 def save(figure: Figure, path: FilePath) -> None:
     """Write a PNG, SVG or PDF file, by the path's suffix."""
+    form, mark = Path(path).suffix[1:].lower(), {"Creator": PICTURE_MARK}
     # Journals want fonts embedded as TrueType.
-    with atomic(path) as temporary, rc_context({"pdf.fonttype": 42}):
-        figure.savefig(temporary, format=Path(path).suffix[1:].lower(), dpi=300)
+    with replacing(path, PICTURE) as temporary, rc_context({"pdf.fonttype": 42}):
+        figure.savefig(temporary, format=form, dpi=300, metadata=mark)

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import groupby
-from tempfile import TemporaryFile
 
 from polezero_fast.bulk.dispatch import progress_bar, run_all, with_number
 from polezero_fast.corpus.recording import Recording
 from polezero_fast.features.conditions import Condition
 from polezero_fast.features.passages import Findings, passage_spans
+from polezero_fast.store.scratch import scratch_file
 from polezero_fast.verification.speech.measuring import Task, measure_task
 from polezero_fast.verification.speech.source import Source
 from polezero_fast.verification.speech.stored import (
@@ -31,7 +31,7 @@ NARROW_AT_MOST_HZ = 4400
 @contextmanager
 def listening(source: Source, system: System, labels: Sequence[str]) -> Iterator[Listener]:
     """A listener whose tokens can be read for as long as the block lasts."""
-    with TemporaryFile(prefix="polezero-") as scratch:
+    with scratch_file() as scratch:
         yield Listener(source, system, labels, FrameFile(scratch, system))
 
 
