@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
 from polezero_fast.bulk.dispatch import progress_bar, run_all
-from polezero_fast.bulk.plan import Piece, digest, plan, probe
-from polezero_fast.bulk.worker import Job, run_task
+from polezero_fast.bulk.plan import Piece, Task, digest, plan, probe_all
+from polezero_fast.bulk.resume import Done, Stock, complete
+from polezero_fast.bulk.worker import Job
+from polezero_fast.corpus.audio import parse_channel
 from polezero_fast.corpus.recording import Recording
 from polezero_fast.corpus.segments import Selection, no_such_label, read_segments
 from polezero_fast.corpus.sources import Corpus, listed, load_corpus
@@ -22,8 +23,9 @@ from polezero_fast.features.frames import Excerpt
 from polezero_fast.features.measure import measure
 from polezero_fast.features.selector import shipped_selector
 from polezero_fast.features.settings import Settings
-from polezero_fast.store.dataset import Dataset, Footer, Problem, is_dataset
+from polezero_fast.store.dataset import Dataset, Problem, is_dataset
 from polezero_fast.store.files import FilePath
+from polezero_fast.store.scratch import scratch_folder
 from polezero_fast.store.staging import Staging
 
 
@@ -92,41 +94,82 @@ def extract_corpus(
     chosen, selection = Settings.of(preset, **settings), Selection.of(labels, tier)
     if not 1 <= shard[0] <= shard[1]:
         raise PolezeroError(f"There is no shard {shard[0]}/{shard[1]}. Count them from 1 to N.")
-    staging = Staging(output)
+    staging, corpus = Staging(output), listed(corpus)
     recordings = load_corpus(
         with_datasets_opened(corpus),
         channel=channel,
         speaker_folder=speaker_folder,
         annotations=annotations,
     )
-    wholes = [probe(recording, chosen) for recording in recordings]
+    wholes = probe_all(recordings, chosen, jobs)
     unmatched, found = unmatched_labels(wholes, selection)
     if unmatched:
         raise PolezeroError(no_such_label(unmatched[0], found))
-    sources = sorted(os.path.abspath(s) for s in listed(corpus) if not isinstance(s, Recording))  # noqa: PTH100
+    sources = _sources_hash(corpus, channel, speaker_folder, annotations)
     carried = tuple(sorted({name for recording in recordings for name in recording.columns}))
-    job = Job(chosen, selection, digest(sources), shipped_selector().weights_hash, carried)
+    job = Job(chosen, selection, sources, shipped_selector().weights_hash, carried)
     context = [chosen.to_dict(), selection.labels, selection.tier, job.weights_hash, carried]
     tasks = plan(wholes, chosen, context)
     mine = {task.key: task for task in tasks[shard[0] - 1 :: shard[1]]}
 
     summary = Summary(len({p.recording.name for task in mine.values() for p in task.pieces}))
-    to_do = dict(mine)
-    _take_stock(staging, job, wholes, to_do, summary)
-    staging.begin(to_do)
-    if scheduler is None and len(to_do) > 1:
-        _compile(chosen)
-    # Longest first, so that no core is left with a long task at the end.
-    ordered = sorted(to_do.values(), key=lambda task: -task.seconds)
-    calls = [(job, task, staging.path(task.key)) for task in ordered]
-    with progress_bar("Measuring", sum(task.seconds for task in ordered), progress) as advance:
-        for task, footer in run_all(run_task, calls, jobs, scheduler):
-            summary.frames += footer.rows
-            summary.problems += footer.problems
-            advance(task.seconds)
+    # Checked before the lock as well, so that a run that is refused leaves no trace.
+    before = staging.footers()
+    stock = Stock(staging.folder, before)
+    summary.removed = stock.check(job, wholes)
+    with staging.locked(digest([task.key for task in tasks]), shard):
+        if (footers := staging.footers()).keys() != before.keys():
+            stock = Stock(staging.folder, footers)
+            summary.removed = stock.check(job, wholes)
+        for done in _complete_all(job, mine, stock, staging, jobs, scheduler, progress):
+            summary.frames += done.rows
+            summary.kept_frames += done.rows * done.kept
+            summary.problems += done.problems
+        summary.whole = staging.publish([task.key for task in tasks], mine)
     summary.problems = sorted(set(summary.problems))
-    summary.whole = staging.publish([task.key for task in tasks], mine)
     return summary
+
+
+def _sources_hash(
+    corpus: Corpus,
+    channel: int | str | None,
+    speaker_folder: int | None,
+    annotations: FilePath | None,
+) -> str:
+    """What tells a corpus that has been edited from another one: how it was asked for."""
+    paths = sorted(os.path.abspath(s) for s in listed(corpus) if not isinstance(s, Recording))  # noqa: PTH100
+    given = [source.to_dict() for source in listed(corpus) if isinstance(source, Recording)]
+    options = [
+        channel and parse_channel(channel),
+        speaker_folder,
+        annotations and os.path.abspath(annotations),  # noqa: PTH100
+    ]
+    return digest([*paths, *given, *([options] if any(options) else [])])
+
+
+def _complete_all(
+    job: Job,
+    tasks: Mapping[str, Task],
+    stock: Stock,
+    staging: Staging,
+    jobs: int | None,
+    scheduler: str | None,
+    progress: bool,
+) -> list[Done]:
+    """What came of each task: in an earlier run, or else now."""
+    finished = {key: done for key, task in tasks.items() if (done := stock.finished(task))}
+    # Longest first, so that no core is left with a long task at the end.
+    to_do = sorted((t for t in tasks.values() if t.key not in finished), key=lambda t: -t.seconds)
+    staging.begin(task.key for task in to_do)
+    if scheduler is None and len(to_do) > 1:
+        _compile(job.settings)
+    calls = [(job, task, staging.path(task.key), stock.earlier(task)) for task in to_do]
+    results = list(finished.values())
+    with progress_bar("Measuring", sum(task.seconds for task in to_do), progress) as advance:
+        for done in run_all(complete, calls, jobs, scheduler):
+            results.append(done)
+            advance(done.seconds)
+    return results
 
 
 @contextmanager
@@ -146,19 +189,23 @@ def as_dataset(
             )
         yield Dataset(str(sources[0])), {}
         return
-    with TemporaryDirectory(prefix="polezero-") as folder:
+    with scratch_folder() as folder:
         failed = extract_corpus(sources, folder, labels=labels, **choices).failed
         yield Dataset(folder), {problem.recording: problem.reason for problem in failed}
 
 
-def with_datasets_opened(corpus: Corpus) -> Corpus:
-    """The same sources, with the recordings of each dataset in its place."""
+def with_datasets_opened(corpus: Corpus, opened: Mapping[str, Dataset] | None = None) -> Corpus:
+    """The same sources, with the recordings of each dataset in its place.
+
+    ``opened`` holds datasets that need not be read again, by their source as text.
+    """
     sources = []
     for source in listed(corpus):
         if isinstance(source, Recording) or not is_dataset(source):
             sources.append(source)
         else:
-            sources += [measured.recording for measured in Dataset(source).recordings.values()]
+            dataset = (opened or {}).get(str(source)) or Dataset(source)
+            sources += [measured.recording for measured in dataset.recordings.values()]
     return sources
 
 
@@ -196,37 +243,3 @@ def unmatched_labels(wholes: Iterable[Piece], selection: Selection) -> tuple[lis
             f"None of the {len(failures)} recordings can be used. The first: {failures[0]}"
         )
     return unmatched, found
-
-
-def _take_stock(
-    staging: Staging, job: Job, wholes: Sequence[Piece], to_do: dict[str, Any], summary: Summary
-) -> None:
-    """Strike finished parts off ``to_do``. Refuse a folder whose contents would be lost."""
-    held: dict[str, str] = {}
-    for key, footer in staging.footers():
-        _check_same_job(staging, job, footer)
-        held |= {measured.recording.path: footer.sources for measured in footer.recordings}
-        # A failure may have been a passing one, so its part is made again.
-        if key in to_do and all(problem.kind != "failed" for problem in footer.problems):
-            del to_do[key]
-            summary.kept_frames += footer.rows
-            summary.problems += footer.problems
-    summary.frames = summary.kept_frames
-    lost = held.keys() - {piece.recording.path for piece in wholes if piece.failure is None}
-    summary.removed = len(lost)
-    if any(held[path] != job.sources for path in lost) or 2 * len(lost) > len(held):
-        raise PolezeroError(
-            f"{staging.folder} holds {len(lost)} recordings that this corpus lacks or cannot read, "
-            f"such as {min(lost)}. Their rows would be lost. Choose a new folder."
-        )
-
-
-def _check_same_job(staging: Staging, job: Job, footer: Footer) -> None:
-    differences = footer.settings.differences(job.settings)
-    if footer.selection != job.selection:
-        differences.append(f"{footer.selection.describe()}, not {job.selection.describe()}")
-    if differences:
-        raise PolezeroError(
-            f"{staging.folder} was made with other settings: {'; '.join(differences)}. "
-            "Use the same ones, or choose a new folder."
-        )

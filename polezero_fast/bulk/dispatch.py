@@ -2,8 +2,14 @@
 
 from __future__ import annotations
 
+import logging
+import os
+import signal
 import sys
+import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
@@ -32,14 +38,15 @@ def run_all(
         return _on_dask(function, calls, scheduler)
     if jobs == 1 or len(calls) < 2:
         return (function(*call) for call in calls)
-    from joblib import Parallel, cpu_count, delayed
-
-    workers = min(cpu_count() if jobs in (None, -1) else jobs, len(calls))
+    workers = min(_workers(jobs), len(calls))
     if shares_memory:
         workers = min(workers, _MOST_THREADS)
-    backend = "loky" if holds_gil or workers > _MOST_THREADS else "threading"
-    parallel = Parallel(workers, backend=backend, batch_size=1, return_as="generator_unordered")
-    return parallel(delayed(function)(*call) for call in calls)
+    return _on_this_machine(function, calls, workers, holds_gil or workers > _MOST_THREADS)
+
+
+def uses_processes(jobs: int | None) -> bool:
+    """Whether so many workers are processes, among which work that holds the GIL can be shared."""
+    return _workers(jobs) > _MOST_THREADS
 
 
 def run_in_order(
@@ -86,6 +93,46 @@ def progress_bar(title: str, total: float, show: bool) -> Iterator[Callable[[flo
         yield advance
 
 
+def _workers(jobs: int | None) -> int:
+    from joblib import cpu_count
+
+    return cpu_count() if jobs is None or jobs == -1 else jobs
+
+
+def _on_this_machine(
+    function: Callable[..., Result], calls: Sequence[tuple[Any, ...]], workers: int, processes: bool
+) -> Iterator[Result]:
+    from joblib import Parallel, delayed
+
+    parallel = Parallel(
+        workers,
+        backend="loky" if processes else "threading",
+        batch_size=1,
+        return_as="generator_unordered",
+        initializer=_serve,
+    )
+    try:
+        yield from parallel(delayed(function)(*call) for call in calls)
+    except BrokenExecutor as error:
+        raise PolezeroError(
+            "A worker was killed, most likely for lack of memory. "
+            "Run the command again with fewer --jobs."
+        ) from error
+
+
+def _serve() -> None:
+    """Start a worker process. It leaves Ctrl-C to its parent, and ends when that does."""
+    parent = os.getppid()
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
+
+
 def _on_dask(
     function: Callable[..., Result], calls: Sequence[tuple[Any, ...]], address: str
 ) -> Iterator[Result]:
@@ -102,11 +149,32 @@ def _on_dask(
         ) from error
     with client:
         # Bound into a partial, so that Dask does not search the arguments for tasks of its own.
-        futures = [client.submit(partial(function, *call), pure=False) for call in calls]
         try:
-            for _, result in as_completed(futures, with_results=True, loop=client.loop):
+            futures = [client.submit(partial(function, *call), pure=False) for call in calls]
+            for future, result in as_completed(futures, with_results=True, loop=client.loop):
+                if future.cancelled():
+                    raise CancelledError
                 yield result
         except KilledWorker as error:
             raise PolezeroError(
                 "Dask's workers keep dying. See their logs, then resume."
             ) from error
+        except Exception as error:
+            # Dask's releases differ in what they raise once the client has lost its connection.
+            if client.status == "running" and not isinstance(error, CancelledError):
+                raise
+            _close_quietly(client)
+            raise PolezeroError(
+                f"The Dask scheduler at {address} was lost. "
+                "Start it again, and run the same command to resume."
+            ) from error
+
+
+def _close_quietly(client: Any) -> None:
+    """A client that is closed while it tries to reconnect logs a traceback."""
+    logger = logging.getLogger("distributed.client")
+    was_disabled, logger.disabled = logger.disabled, True
+    try:
+        client.close()
+    finally:
+        logger.disabled = was_disabled

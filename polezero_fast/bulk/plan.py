@@ -9,11 +9,15 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from math import ceil, log2
+from os.path import basename
 from typing import Any, NamedTuple
 
 from polezero_fast import __version__
-from polezero_fast.corpus.audio import AudioInfo, Fingerprint, fingerprint, open_audio
+from polezero_fast.bulk.dispatch import run_in_order, uses_processes
+from polezero_fast.corpus.audio import AudioInfo, open_audio
+from polezero_fast.corpus.identity import Fingerprint, content_hash, fingerprint
 from polezero_fast.corpus.recording import Recording
 from polezero_fast.errors import PolezeroError
 from polezero_fast.features.frames import (
@@ -28,10 +32,16 @@ from polezero_fast.features.frames import (
 from polezero_fast.features.settings import Settings
 
 # Tasks aim at this share of the corpus, within these lengths of audio. Set by judgement.
-_TASKS = 16
+_TASKS = 64
 _TASK_S = (64, 1024)
+# A piece counts as this share of a task at least, however short, so that no footer grows huge.
+_LEAST_SHARE = 1 / 4096
 # Each piece of a file that cannot seek decodes all that comes before it.
 _UNSEEKABLE_PIECES = 8
+# Headers are read by worker processes, in lots of this many, once there are more than 8 lots.
+_HEADERS_AT_ONCE = 256
+
+_Header = tuple[AudioInfo, list[Fingerprint]] | str  # or why there is none
 
 
 class Piece(NamedTuple):
@@ -44,23 +54,73 @@ class Piece(NamedTuple):
     frames: range  # the frames of this piece
     failure: str | None = None
 
+    @property
+    def files(self) -> list[tuple[str, Fingerprint]]:
+        """The path and fingerprint of each file that is read."""
+        return list(zip(self.recording.files, self.fingerprints, strict=False))
+
 
 class Task(NamedTuple):
-    """Pieces to measure, under a hash of all that their rows depend on."""
+    """Pieces to measure.
+
+    Attributes:
+        key: A hash of all that their rows depend on. Files count by their paths, sizes and times.
+        layout: The same without folders and times, so that it is the same in a copy of the corpus.
+    """
 
     key: str
+    layout: str
     pieces: list[Piece]
     seconds: float
+
+    def hashes(self) -> dict[str, str]:
+        """The SHA-256, by path, of the files of the recordings that begin here."""
+        files = (
+            file
+            for piece in self.pieces
+            if piece.frames.start == piece.whole.start
+            for file in piece.files
+        )
+        return {path: found for path, was in files if (found := content_hash(path, was))}
+
+    def all_hashes(self) -> list[str | None]:
+        """That of each piece's files in turn, or None for one that has changed since the plan."""
+        return [content_hash(*file) for piece in self.pieces for file in piece.files]
 
 
 def probe(recording: Recording, settings: Settings) -> Piece:
     """Read a recording's header, and describe all its frames as one piece."""
+    return _whole(recording, _header(recording.channel, recording.files), settings)
+
+
+def probe_all(recordings: Sequence[Recording], settings: Settings, jobs: int | None) -> list[Piece]:
+    """``probe`` each recording. The stretches of one file share one reading of its header."""
+    keys = [(recording.channel, *recording.files) for recording in recordings]
+    distinct = list(dict.fromkeys(keys))
+    lots = [
+        (distinct[n : n + _HEADERS_AT_ONCE],) for n in range(0, len(distinct), _HEADERS_AT_ONCE)
+    ]
+    found = run_in_order(_headers, lots, jobs if len(lots) > 8 and uses_processes(jobs) else 1)
+    headers = dict(zip(distinct, chain.from_iterable(found), strict=True))
+    return [_whole(r, headers[key], settings) for r, key in zip(recordings, keys, strict=True)]
+
+
+def _headers(keys: Sequence[tuple[Any, ...]]) -> list[_Header]:
+    return [_header(channel, paths) for channel, *paths in keys]
+
+
+def _header(channel: int | None, paths: Sequence[str]) -> _Header:
     try:
-        with open_audio(recording.path, recording.channel) as reader:
-            info = reader.info
-        fingerprints = [fingerprint(path) for path in recording.files]
+        with open_audio(paths[0], channel) as reader:
+            return reader.info, [fingerprint(path) for path in paths]
     except (PolezeroError, OSError) as error:
-        return failed_piece(recording, str(error))
+        return str(error)
+
+
+def _whole(recording: Recording, header: _Header, settings: Settings) -> Piece:
+    if isinstance(header, str):
+        return failed_piece(recording, header)
+    info, fingerprints = header
     try:
         check_sample_rate(settings, info.sample_rate)
     except PolezeroError as error:
@@ -86,18 +146,18 @@ def plan(wholes: Sequence[Piece], settings: Settings, context: Any) -> list[Task
     """Pack short recordings together and cut long ones up. ``context`` goes into every key."""
     total_s = sum(len(piece.frames) for piece in wholes) * settings.hop_s
     target_s = 2 ** round(log2(min(max(total_s / _TASKS, _TASK_S[0]), _TASK_S[1])))
-    tasks, pieces, seconds = [], [], 0.0
+    tasks, pieces, load_s = [], [], 0.0
     for piece in (piece for whole in wholes for piece in _cut(whole, settings, target_s)):
-        piece_s = len(piece.frames) * settings.hop_s
+        piece_s = max(len(piece.frames) * settings.hop_s, _LEAST_SHARE * target_s)
         pieces.append(piece)
-        seconds += piece_s
-        # Names decide where a task ends, so one file more or less disturbs only the tasks near it.
-        lot = int(digest(piece.recording.name)[:8], 16) / 16**8
-        if seconds > 1.5 * target_s or (seconds > target_s / 2 and lot < 2 * piece_s / target_s):
-            tasks.append(Task(_key(pieces, context), pieces, seconds))
-            pieces, seconds = [], 0.0
+        load_s += piece_s
+        if load_s > 1.5 * target_s or (
+            load_s > target_s / 2 and _lot(piece.recording.name) < 2 * piece_s / target_s
+        ):
+            tasks.append(_task(pieces, settings, context))
+            pieces, load_s = [], 0.0
     if pieces:
-        tasks.append(Task(_key(pieces, context), pieces, seconds))
+        tasks.append(_task(pieces, settings, context))
     return tasks
 
 
@@ -106,11 +166,23 @@ def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:20]
 
 
-def _key(pieces: list[Piece], context: Any) -> str:
-    inputs = [
-        (p.recording.to_dict(), p.fingerprints, p.frames.start, p.frames.stop) for p in pieces
+def _lot(name: str) -> float:
+    """Names decide where a task ends, so one file more or less disturbs only the tasks near it."""
+    return int.from_bytes(hashlib.sha256(ascii(name).encode()).digest()[:4]) / 2**32
+
+
+def _task(pieces: list[Piece], settings: Settings, context: Any) -> Task:
+    described = [
+        (
+            p.recording.to_dict() | {"path": None, "annotation": None},
+            [(basename(path), was[0]) for path, was in p.files],  # noqa: PTH119 (pathlib is slow)
+            (p.frames.start, p.frames.stop),
+        )
+        for p in pieces
     ]
-    return digest([__version__, context, inputs])
+    layout = digest([__version__, context, described])
+    key = digest([layout, [(p.recording.files, p.fingerprints) for p in pieces]])
+    return Task(key, layout, pieces, sum(len(p.frames) for p in pieces) * settings.hop_s)
 
 
 def _cut(whole: Piece, settings: Settings, target_s: float) -> Iterator[Piece]:

@@ -7,8 +7,10 @@ other. Each file's footer holds the settings, its recordings and their problems.
 from __future__ import annotations
 
 import json
+import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -18,7 +20,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from polezero_fast.corpus.audio import fingerprint
+from polezero_fast.corpus.identity import has_contents
 from polezero_fast.corpus.recording import Recording
 from polezero_fast.corpus.segments import Selection
 from polezero_fast.errors import PolezeroError
@@ -27,9 +29,25 @@ from polezero_fast.features.columns import measured_columns
 from polezero_fast.features.settings import Settings, check_choice
 from polezero_fast.store.files import METADATA_KEY, FilePath, arrow_file, check_stamp, stamp
 
-PART_NAME = re.compile(r"part-\d+-of-(?P<count>\d+)-(?P<key>[0-9a-f]+)\.parquet")
+PART_NAME = re.compile(r"part-(?P<number>\d+)-of-(?P<count>\d+)-(?P<key>[0-9a-f]+)\.parquet")
 # Exists while a run is unfinished, and holds its parts under a suffix that no reader takes up.
 STAGING = "_unfinished"
+# Release 0.1.0 could write a footer past Arrow's default limit.
+_LARGEST_FOOTER = 2**31 - 1
+_COPIED_OVER = "has had another part copied over it"
+
+
+class DamagedPartError(PolezeroError):
+    """A part whose bytes are not those that ``extract`` wrote under its name."""
+
+    def __init__(self, path: FilePath, fault: str = "is damaged") -> None:
+        super().__init__(path, fault)
+
+    def __str__(self) -> str:
+        return (
+            "{} {}. Restore it from a copy, or run the same `polezero extract` command again to "
+            "replace it.".format(*self.args)
+        )
 
 
 class Problem(NamedTuple):
@@ -52,6 +70,11 @@ class Measured(NamedTuple):
     passages: list[dict[str, Any]] | None = None
     band_hz: list[float] | None = None  # only in format version 1: where its speech lies
 
+    @property
+    def files(self) -> list[tuple[str, list[int]]]:
+        """The path and fingerprint of each of its files."""
+        return list(zip(self.recording.files, self.fingerprints, strict=True))
+
 
 @dataclass
 class Footer:
@@ -59,11 +82,14 @@ class Footer:
 
     settings: Settings
     selection: Selection
-    sources: str  # a hash of the corpus's paths
+    sources: str  # a hash of the corpus's paths, and of the options for reading it
     weights_hash: str | None  # of the root selector; format version 1 has none
     rows: int = 0
     recordings: list[Measured] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
+    key: str | None = None  # these two are the task's; format version 1 has neither
+    layout: str | None = None
+    hashes: dict[str, str] = field(default_factory=dict)  # SHA-256 by path
 
     def to_json(self) -> str:
         """The JSON that is stored in the part, and that ``read`` parses."""
@@ -75,6 +101,9 @@ class Footer:
                 "tier": self.selection.tier,
                 "sources": self.sources,
                 "weights_hash": self.weights_hash,
+                "key": self.key,
+                "layout": self.layout,
+                "hashes": self.hashes,
                 "recordings": [
                     m._asdict() | {"recording": m.recording.to_dict()} for m in self.recordings
                 ],
@@ -85,30 +114,67 @@ class Footer:
     @classmethod
     def read(cls, path: Path) -> Footer:
         """Read the footer of a part, and refuse one that is damaged or from a later release."""
+        with parquet_file(path) as file:
+            metadata = file.metadata
+        if (text := (metadata.metadata or {}).get(METADATA_KEY)) is None:
+            raise PolezeroError(f"{path} is a table that `extract` did not write. Move it away.")
         try:
-            with arrow_file(path) as file:
-                metadata = pq.read_metadata(file)
-            stored: dict[str, Any] = json.loads((metadata.metadata or {})[METADATA_KEY])
-        except (ValueError, OSError, KeyError) as error:
-            raise damaged(path) from error
-        check_stamp(stored, "dataset", path)
-        return cls(
-            Settings(**stored["settings"]),
-            Selection(tuple(stored["labels"]), stored["tier"]),
-            stored["sources"],
-            stored.get("weights_hash"),
-            metadata.num_rows,
-            [
-                Measured(**m | {"recording": Recording(**m["recording"])})
-                for m in stored["recordings"]
-            ],
-            [Problem(**problem) for problem in stored["problems"]],
-        )
+            stored: dict[str, Any] = json.loads(text)
+            check_stamp(stored, "dataset", path)
+            footer = cls(
+                Settings(**stored["settings"]),
+                Selection(tuple(stored["labels"]), stored["tier"]),
+                stored["sources"],
+                stored.get("weights_hash"),
+                metadata.num_rows,
+                [
+                    Measured(**m | {"recording": Recording(**m["recording"])})
+                    for m in stored["recordings"]
+                ],
+                [Problem(**problem) for problem in stored["problems"]],
+                stored.get("key"),
+                stored.get("layout"),
+                stored.get("hashes", {}),
+            )
+        except PolezeroError:
+            raise
+        except (ValueError, KeyError, TypeError) as error:
+            raise DamagedPartError(path) from error
+        if footer.key is not None and footer.key not in path.name:
+            raise DamagedPartError(path, _COPIED_OVER)
+        return footer
 
 
-def damaged(path: Path) -> PolezeroError:
-    """The message for a part that cannot be read."""
-    return PolezeroError(f"{path} is damaged. Delete it and run `polezero extract` again.")
+@contextmanager
+def parquet_file(path: Path) -> Iterator[pq.ParquetFile]:
+    """Open a Parquet file. Only bad bytes are called damage, and not a lack of access or memory."""
+    try:
+        with arrow_file(path) as file:
+            yield pq.ParquetFile(
+                file, page_checksum_verification=True, thrift_string_size_limit=_LARGEST_FOOTER
+            )
+    except MemoryError:
+        raise
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        if number := getattr(error, "errno", None):
+            raise PolezeroError(
+                f"{path} cannot be read: {os.strerror(number)}. Put that right and try again."
+            ) from error
+        raise DamagedPartError(path) from error
+
+
+def part_schema(path: Path) -> pa.Schema:
+    """The columns of a part, without its footer."""
+    with parquet_file(path) as file:
+        return file.schema_arrow.remove_metadata()
+
+
+def part_tables(path: Path, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+    """The rows of a part, a row group at a time. No table is empty."""
+    with parquet_file(path) as file:
+        for group in range(file.num_row_groups):
+            if len(table := file.read_row_group(group, columns, use_threads=False)):
+                yield table
 
 
 def is_dataset(source: object) -> bool:
@@ -116,6 +182,14 @@ def is_dataset(source: object) -> bool:
     if not isinstance(source, str | Path) or not (folder := Path(source)).is_dir():
         return False
     return (folder / STAGING).exists() or any(folder.glob("part-*-of-*.parquet"))
+
+
+def new_place(folder: object) -> str:
+    """The remedy for a dataset whose corpus has moved."""
+    return (
+        f"If the corpus has moved, run the `polezero extract` command that made {folder} again, "
+        "with the new place."
+    )
 
 
 def run_starts(table: pa.Table, *names: str) -> np.ndarray:
@@ -141,20 +215,19 @@ class Dataset:
         matches = [
             m for path in sorted(self.folder.iterdir()) if (m := PART_NAME.fullmatch(path.name))
         ]
-        whole = {int(match["count"]) for match in matches} == {len(matches)}
+        places = [(int(match["number"]), int(match["count"])) for match in matches]
+        whole = sorted(places) == [(n + 1, len(places)) for n in range(len(places))]
         if (self.folder / STAGING).exists() or not whole:
             raise PolezeroError(
                 f"The dataset {folder} is unfinished. Run the same `polezero extract` command "
                 "again, or wait for its other shards."
             )
         self.parts = [self.folder / match[0] for match in matches]
-        first = Footer.read(self.parts[0])
+        self._footers = [Footer.read(path) for path in self.parts]
+        _check_belong_together(self.parts, self._footers)
+        first = self._footers[0]
         self.settings, self.selection = first.settings, first.selection
         self.weights_hash = first.weights_hash
-
-    @cached_property
-    def _footers(self) -> list[Footer]:
-        return [Footer.read(path) for path in self.parts]
 
     @cached_property
     def recordings(self) -> dict[str, Measured]:
@@ -177,11 +250,10 @@ class Dataset:
 
     def changed_files(self) -> list[str]:
         """The audio and annotation files that are no longer as they were when measured."""
+        hashes = {path: h for footer in self._footers for path, h in footer.hashes.items()}
+        files = dict(file for one in self.recordings.values() for file in one.files)
         return [
-            path
-            for one in self.recordings.values()
-            for path, was in zip(one.recording.files, one.fingerprints, strict=True)
-            if not Path(path).is_file() or list(fingerprint(path)[:2]) != was[:2]
+            path for path, was in files.items() if not has_contents(path, was, hashes.get(path))
         ]
 
     def problems(self) -> list[Problem]:
@@ -194,8 +266,7 @@ class Dataset:
         Args:
             columns: The names of those to read, in the order wanted. By default, all.
         """
-        with arrow_file(self.parts[0]) as file:
-            empty = pq.read_schema(file).empty_table()
+        empty = part_schema(self.parts[0]).empty_table()
         names = empty.schema.names
         if columns is not None:
             names = [columns] if isinstance(columns, str) else list(columns)
@@ -206,11 +277,20 @@ class Dataset:
     def tables(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         """All rows in order, a row group at a time. No table is empty."""
         for path in self.parts:
-            try:
-                with arrow_file(path) as file:
-                    part = pq.ParquetFile(file, page_checksum_verification=True)
-                    for group in range(part.num_row_groups):
-                        if len(table := part.read_row_group(group, columns, use_threads=False)):
-                            yield table
-            except (pa.ArrowException, OSError) as error:
-                raise damaged(path) from error
+            yield from part_tables(path, columns)
+
+
+def _check_belong_together(parts: Sequence[Path], footers: Sequence[Footer]) -> None:
+    """Refuse a part that is there twice, or that was made otherwise than the first."""
+    seen: dict[object, Path] = {}
+    for path, footer in zip(parts, footers, strict=True):
+        identity: object = footer.key or path
+        if footer.key is None and footer.rows:  # format version 1 has no key, but a first row
+            with parquet_file(path) as file:
+                first = next(file.iter_batches(1, columns=["recording", "segment", "time_s"]))
+            identity = str(first.to_pylist())
+        other = seen.setdefault(identity, path)
+        if (footer.settings, footer.selection) != (footers[0].settings, footers[0].selection):
+            other = parts[0]
+        if other != path:
+            raise DamagedPartError(path, f"or {other.name} {_COPIED_OVER}")

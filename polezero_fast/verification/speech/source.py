@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from polezero_fast.bulk.corpus_run import unmatched_labels, with_datasets_opened
-from polezero_fast.bulk.plan import Piece, probe
+from polezero_fast.bulk.plan import Piece, probe_all
 from polezero_fast.corpus.recording import Recording
 from polezero_fast.corpus.segments import Selection, no_such_label, read_segments
 from polezero_fast.corpus.sources import Corpus, listed, load_corpus
@@ -60,9 +60,10 @@ class Source:
         # Among other sources, or to be read anew, a dataset stands for its recordings.
         alone = len(sources) == 1 and is_dataset(sources[0])
         as_it_is = alone and not (reading.speaker_folder or reading.annotations or reading.tier)
-        dataset = Dataset(str(sources[0])) if as_it_is else None
+        opened = {str(source): Dataset(str(source)) for source in sources if is_dataset(source)}
+        dataset = opened[str(sources[0])] if as_it_is else None
         recordings = load_corpus(
-            with_datasets_opened(sources),
+            with_datasets_opened(sources, opened),
             channel=None if alone else reading.channel,
             speaker_folder=reading.speaker_folder,
             annotations=reading.annotations,
@@ -72,11 +73,14 @@ class Source:
         name = ", ".join(str(getattr(source, "path", source)) for source in sources[:3])
         if len(sources) > 3:
             name += f" and {len(sources) - 3} more"
-        paths = (Path(source).absolute() for source in sources if not isinstance(source, Recording))
         audio = {recording.path for recording in recordings}
-        lists = tuple(
-            str(file) for path in paths for file in _lists(path) if str(file) not in audio
+        files = (
+            file.absolute()
+            for source in sources
+            if not isinstance(source, Recording)
+            for file in _lists(Path(source), opened.get(str(source)))
         )
+        lists = tuple(str(file) for file in files if str(file) not in audio)
         return cls(name, recordings, reading, dataset, lists)
 
     def only(self, recordings: Iterable[Recording]) -> Source:
@@ -91,7 +95,7 @@ class Source:
     @cached_property
     def pieces(self) -> list[Piece]:
         """What each recording's header says."""
-        return [probe(recording, Settings(ceiling_hz=2000)) for recording in self.recordings]
+        return probe_all(self.recordings, Settings(ceiling_hz=2000), self.reading.jobs)
 
     @property
     def rates(self) -> list[int]:
@@ -124,9 +128,9 @@ class Source:
         return list(dict.fromkeys(filter(None, (r.columns.get(column) for r in self.recordings))))
 
 
-def _lists(path: Path) -> list[Path]:
-    if is_dataset(path):
-        return Dataset(path).parts
+def _lists(path: Path, dataset: Dataset | None) -> list[Path]:
+    if dataset is not None:
+        return dataset.parts
     folder = path.parent if path.name == "wav.scp" else path
     if (folder / "wav.scp").is_file():
         return [folder / name for name in _KALDI_FILES if (folder / name).is_file()]

@@ -12,7 +12,7 @@ from polezero_fast.errors import PolezeroError
 from polezero_fast.features.arrow import as_numpy
 from polezero_fast.features.passages import Findings
 from polezero_fast.features.settings import Settings
-from polezero_fast.store.dataset import Dataset, Measured, run_starts
+from polezero_fast.store.dataset import Dataset, Measured, new_place, run_starts
 from polezero_fast.verification.speech.tokens import Run
 from polezero_fast.verification.systems import SETTINGS_BEHIND, System
 
@@ -53,7 +53,7 @@ def check_holds(system: System, labels: Sequence[str], dataset: Dataset) -> None
         raise PolezeroError(
             f"{dataset.folder} lacks the features of the system {system.name}, and they cannot be "
             f"measured now: {dataset.changed_files()[0]} has moved or changed. Give the audio"
-            f"{'' if system.warpings else remedy}."
+            f"{'' if system.warpings else remedy}. {new_place(dataset.folder)}"
         )
 
 
