@@ -48,6 +48,7 @@ class _Gathered(NamedTuple):
 def run_task(job: Job, task: Task, path: Path) -> tuple[Task, Footer]:
     """Measure a task and write its Parquet part. A recording that fails is noted in its footer."""
     footer = Footer(job.settings, job.selection, job.sources, job.weights_hash)
+    footer.key, footer.layout, footer.hashes = task.key, task.layout, task.hashes()
     schema = _table(job, _Gathered([], [])).schema
     write_part(path, schema, _tables(job, task, footer), footer)
     return task._replace(pieces=[]), footer
