@@ -5,4 +5,11 @@ import lazy_loader
 __version__ = "0.2.0.dev0"
 
 # The public names are listed in __init__.pyi and imported on first use.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+_find, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+
+def __getattr__(name: str) -> object:
+    found = _find(name)
+    from polezero_fast.arguments import with_checks
+
+    return with_checks(__name__, name, found)
