@@ -14,9 +14,9 @@ from tests.helpers import polezero
 
 RATE, COUNT = 16000, 80_001
 FORMATS = [
-    "WAV", "WAV ULAW", "WAV GSM610", "WAV IMA_ADPCM", "WAV FLOAT", "WAV PCM_16 BIG", "WAVEX", "RF64",
-    "W64", "CAF", "CAF ALAC_16", "AU", "AU PCM_16 LITTLE", "AIFF", "AIFF ULAW", "NIST", "NIST ULAW",
-    "FLAC", "OGG", "OGG OPUS", "MP3",
+    "WAV", "WAV ULAW", "WAV GSM610", "WAV IMA_ADPCM", "WAV FLOAT", "WAV PCM_16 BIG", "WAVEX",
+    "RF64", "W64", "CAF", "CAF ALAC_16", "AU", "AU PCM_16 LITTLE", "AIFF", "AIFF ULAW", "NIST",
+    "NIST ULAW", "FLAC", "OGG", "OGG OPUS", "MP3",
 ]  # fmt: skip
 RARE_FORMATS = ["SVX", "AVR", "WVE", "SDS", "VOC"]
 ID3V1 = b"TAG" + b"title".ljust(125)

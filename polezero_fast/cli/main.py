@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import logging
 import os
+import signal
+from contextlib import suppress
 from importlib import import_module
+from typing import NoReturn
 
 import click
 
@@ -32,15 +36,37 @@ class _Commands(click.Group):
         logger = logging.getLogger("polezero_fast")
         logger.handlers = [_Notices()]
         logger.setLevel(logging.INFO)
+        with suppress(ValueError):  # only the main thread may handle signals
+            before = signal.signal(signal.SIGTERM, _interrupt)
+            ctx.call_on_close(lambda: signal.signal(signal.SIGTERM, before))
         try:
             super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly when a pager closes
         except (PolezeroError, OSError) as error:
             raise click.ClickException(str(error)) from error
-        except KeyboardInterrupt:
-            click.echo("\nStopped. `extract` and `align` resume when run again.", err=True)
-            os._exit(130)  # without waiting for workers; every file that we write is atomic
+        except MemoryError as error:
+            raise click.ClickException("Memory ran out. Try again with fewer --jobs.") from error
+        except KeyboardInterrupt as interrupt:
+            _stop(*interrupt.args)
+
+
+def _interrupt(number: int, frame: object) -> NoReturn:
+    """Unwind as Ctrl-C does, which removes scratch files and frees locks."""
+    raise KeyboardInterrupt(number)
+
+
+def _stop(number: int = signal.SIGINT) -> NoReturn:
+    """End the worker processes, and exit without waiting for threads. Every write is atomic."""
+    from multiprocessing import active_children
+
+    for ignored in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(ignored, signal.SIG_IGN)
+    click.echo("\nStopped. `extract` and `align` resume when run again.", err=True)
+    for worker in active_children():
+        worker.kill()
+    atexit._run_exitfuncs()  # or joblib's semaphores and folders would be reported as leaked
+    os._exit(128 + number)
 
 
 class _Notices(logging.Handler):

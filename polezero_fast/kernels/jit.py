@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import hashlib
 import logging
+import pickle
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core import event
+from numba.core import caching, event, serialize
+from numba.core.runtime import rtsys
 from platformdirs import user_cache_path
 
 # Kernels allocate nothing, so they need no reference counts. "contract" allows fused
@@ -34,13 +37,48 @@ def _cache_directory() -> str:
 _CACHE_DIRECTORY = _cache_directory()
 
 
+class _CheckedFiles:
+    """Numba's cache files with a checksum. What is damaged, or cannot be stored, is compiled."""
+
+    def __init__(self, files: Any) -> None:
+        self._files, self.flush = files, files.flush
+
+    def load(self, key: Any) -> Any:
+        try:
+            checksum, pickled = self._files.load(key) or (0, b"")
+            if pickled and zlib.crc32(pickled) == checksum:
+                # Two processes that save at once can leave the index naming the other's file.
+                own_key, data = pickle.loads(pickled)
+                return data if own_key == key else None
+        except Exception:  # a damaged pickle can raise anything
+            with suppress(OSError):
+                self.flush()
+        return None
+
+    def save(self, key: Any, data: Any) -> None:
+        pickled = serialize.dumps((key, data))
+        with suppress(Exception):  # a full disk, or an index that is damaged and read-only
+            self._files.save(key, (zlib.crc32(pickled), pickled))
+
+
+class _Cache(caching.FunctionCache):
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file: Any = _CheckedFiles(self._cache_file)
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Numba would first import all that it can compile, and SciPy: half of our start-up."""
+        rtsys.initialize(target_context)
+        return self._load_overload(sig, target_context)
+
+
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls. It is cached, and releases the GIL."""
     compiled = _njit(nogil=True, **_OPTIONS)(function)
     config: Any = numba.config
     others_directory, config.CACHE_DIR = config.CACHE_DIR, _CACHE_DIRECTORY
     with suppress(RuntimeError):  # nowhere is writable: compile in every process
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
     config.CACHE_DIR = others_directory
     return compiled
 
