@@ -2,10 +2,11 @@
 
 import lazy_loader
 
-from polezero_fast.arguments import with_checks
-
 _find, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 
 def __getattr__(name: str) -> object:
-    return with_checks(__name__, name, _find(name))
+    found = _find(name)
+    from polezero_fast.arguments import with_checks
+
+    return with_checks(__name__, name, found)

@@ -17,6 +17,7 @@ from polezero_fast.features.passages import survey_recording
 from polezero_fast.features.survey import CENTRES_HZ, CORE, Band
 from polezero_fast.simulate import noise, rooms
 from polezero_fast.simulate.degradation import Degradation
+from polezero_fast.store.dataset import new_place
 from polezero_fast.verification.speech.hearing import NARROW_AT_MOST_HZ
 from polezero_fast.verification.speech.source import NoSpeechError, Source
 from polezero_fast.verification.speech.stored import stored_findings
@@ -50,7 +51,7 @@ def survey_sample(source: Source) -> Surveyed:
             raise PolezeroError(
                 f"The conditions of {source.name} cannot be measured: "
                 f"{source.stored.changed_files()[0]} has moved or changed. Give the audio, or "
-                "extract it again with --features polezero,bands."
+                f"extract it again with --features polezero,bands. {new_place(source.name)}"
             )
     else:
         source.check_readable()
