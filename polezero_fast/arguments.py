@@ -7,6 +7,7 @@ several, NumPy's scalars for Python's, and 2.0 for 2.
 from __future__ import annotations
 
 import inspect
+import io
 import os
 import reprlib
 import sys
@@ -88,6 +89,8 @@ def _checked(function: Callable[..., Any]) -> Callable[..., Any]:
 def _accepted(name: str, value: Any, parameter: _Parameter) -> Any:
     if isinstance(value, np.generic | np.ndarray) and not value.ndim:
         value = value.item()
+    if isinstance(value, Iterator) and not (parameter.is_array or isinstance(value, io.IOBase)):
+        value = list(value)  # such as a folder's glob, which would be used up by one look
     if parameter.is_whole and isinstance(value, float) and value.is_integer():
         value = int(value)
     if not parameter.rule.accepts(value):
@@ -151,10 +154,10 @@ def _collection_rule(kind: type, hints: tuple[Any, ...]) -> _Rule:
     def accepts(value: Any) -> bool:
         if isinstance(value, str):
             return hints[:1] == (str,) and not is_record
-        if isinstance(value, Iterator):  # looking would use it up
-            return kind is Iterable
-        if isinstance(value, bytes | Mapping) or not isinstance(value, Iterable):
+        if isinstance(value, bytes | Mapping | io.IOBase) or not isinstance(value, Iterable):
             return False
+        if isinstance(value, Iterator):  # of arrays, which may not all fit in memory
+            return kind is Iterable
         if is_record:
             own = list(value)
             return len(own) == len(items) and all(map(lambda r, v: r.accepts(v), items, own))

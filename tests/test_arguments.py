@@ -1,6 +1,7 @@
 """An argument of the wrong type raises PolezeroError, in every public call."""
 
 import inspect
+import io
 import pickle
 
 import numpy as np
@@ -37,6 +38,8 @@ def test_every_argument_is_checked_before_any_work(call):
         ("features", lambda: pz.extract(NOISE, 16000, features=[1])),
         ("corpus", lambda: pz.extract_corpus(["a.wav", None], "d")),
         ("corpus", lambda: pz.extract_corpus(b"a.wav", "d")),
+        ("corpus", lambda: pz.extract_corpus(io.StringIO("a.wav"), "d")),
+        ("corpus", lambda: pz.extract_corpus(iter([1]), "d")),
         ("shard", lambda: pz.extract_corpus("a.wav", "d", shard="1/2")),
         ("shard", lambda: pz.extract_corpus("a.wav", "d", shard=(1,))),
         ("jobs", lambda: pz.extract_corpus("a.wav", "d", jobs=1.5)),

@@ -3,8 +3,11 @@
 import json
 from pathlib import Path
 
+import duckdb
+import polars
 import pyarrow.parquet as pq
 import pytest
+import soundfile
 
 import polezero_fast as pz
 from polezero_fast.features.selector import Selector, shipped_selector
@@ -21,6 +24,17 @@ def test_read_gives_every_part_as_one_table(tmp_path):
         dataset.read(["f1"])
     assert isinstance(summary, pz.Summary)
     assert isinstance(dataset.recordings["a"].recording, pz.Recording)
+
+
+def test_other_readers_decode_the_values_that_were_measured(tmp_path):
+    audio = write_speech(tmp_path / "a.wav", repeats=3)
+    pz.extract_corpus(audio, tmp_path / "set")
+    expected = pz.extract(*soundfile.read(audio))
+    expected = expected.select(expected.schema.names[6:])
+    (part,) = (tmp_path / "set").iterdir()
+    by_duckdb = duckdb.read_parquet(str(part)).to_arrow_table()
+    for table in (pq.read_table(part), polars.read_parquet(part).to_arrow(), by_duckdb):
+        assert table.select(expected.schema.names).to_pydict() == expected.to_pydict()
 
 
 def test_a_dataset_without_frames_reads_as_an_empty_table(tmp_path):

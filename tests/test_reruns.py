@@ -118,6 +118,15 @@ def test_a_long_file_and_shards_follow_a_move():
     assert pz.Dataset("d").read().equals(rows)
 
 
+@pytest.mark.parametrize("carry", [shutil.move, shutil.copytree])
+def test_a_dataset_without_hashes_follows_its_corpus_and_is_measured_again(carry, monkeypatch):
+    monkeypatch.setattr(plan.Task, "hashes", lambda self: {})
+    first = pz.extract_corpus(corpus(), "d")
+    carry("in", "new", copy_function=shutil.copyfile)
+    again = pz.extract_corpus("new", "d")
+    assert (again.frames, again.kept_frames, again.removed) == (first.frames, 0, 0)
+
+
 def reverse(path):
     samples, rate = soundfile.read(path)
     soundfile.write(path, samples[::-1], rate)

@@ -99,7 +99,7 @@ def test_a_stopped_run_resumes(corpus, undisturbed, tmp_path, stop):
 @posix
 def test_a_run_resumes_after_the_disk_fills(corpus, undisturbed, tmp_path):
     assert "could not be written" in limited(
-        "RLIMIT_FSIZE", 10**6, "extract", corpus, "-o", tmp_path
+        "RLIMIT_FSIZE", 10**5, "extract", corpus, "-o", tmp_path
     )
     assert extracted(corpus, tmp_path).equals(undisturbed)
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from polezero_fast.bulk.plan import Piece, Task
 from polezero_fast.bulk.worker import Job, run_task
-from polezero_fast.corpus.identity import has_contents
+from polezero_fast.corpus.identity import has_contents, sha256
 from polezero_fast.corpus.recording import Recording
 from polezero_fast.errors import PolezeroError
 from polezero_fast.store.dataset import Footer, Measured, Problem, part_schema, part_tables
@@ -140,8 +140,10 @@ class Stock:
 
     def _is_same(self, path: str, was: list[int], now: str) -> bool:
         known = self._hashes.get((path, *was))
-        if known is None and not Path(path).exists():  # as in format version 1
-            return Path(now).is_file() and Path(now).stat().st_size == was[0]
+        if known is None:  # as in format version 1: the old file must serve, or else its size
+            if not has_contents(path, was, None):
+                return not Path(path).exists() and Path(now).stat().st_size == was[0]
+            known = sha256(path)
         return has_contents(now, was, known)
 
 

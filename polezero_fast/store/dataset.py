@@ -45,8 +45,8 @@ class DamagedPartError(PolezeroError):
 
     def __str__(self) -> str:
         return (
-            "{} {}. Restore it from a copy, or run the same `polezero extract` command again to "
-            "replace it.".format(*self.args)
+            "{} {}. Restore it from a copy, or move it away and run the same `polezero extract` "
+            "command again.".format(*self.args)
         )
 
 

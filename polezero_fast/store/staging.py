@@ -37,8 +37,7 @@ def write_part(path: Path, schema: pa.Schema, tables: Iterable[pa.Table], footer
             store_schema=False,  # so that readers see plain strings, not our dictionaries
             use_dictionary=repetitive,
             use_byte_stream_split=measured,
-            compression="zstd",
-            compression_level=-1,
+            compression="snappy",
             write_statistics=[*repetitive, "time_s"],
             write_batch_size=2**14,
             write_page_checksum=True,
