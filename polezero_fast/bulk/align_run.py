@@ -22,6 +22,7 @@ from polezero_fast.corpus.textgrid import textgrid_text
 from polezero_fast.corpus.transcripts import read_words, shared_out
 from polezero_fast.errors import PolezeroError
 from polezero_fast.store.files import FilePath, write_text
+from polezero_fast.store.outputs import check_folder
 
 logger = logging.getLogger(__name__)
 
@@ -82,6 +83,8 @@ def align(
         channel, jobs, progress: As for ``extract_corpus``.
     """
     require_pocketsphinx()
+    if output is not None:
+        check_folder(output)
     outcome, folders, calls = Aligned(), Folders(), dict[Path, tuple[Recording, str | None, Path]]()
     for recording in load_corpus(corpus, channel=channel):
         audio = Path(recording.path)
