@@ -247,6 +247,7 @@ def test_a_simulated_channel_keeps_keys_channels_and_clocks(tmp_path):
         ("a.PHN", f"0 {RATE} N\n{RATE} {2 * RATE} h#"),
         ("a.csv", "start,end,label\n1000,1100,N"),
         ("a.lab", "1.0 1.1 N\n50.0 50.1 N"),
+        ("a.lab", "1.0 1.1 M\n1.1 60.0 N"),
     ],
 )
 def test_an_annotation_of_another_length_is_a_mismatch(tmp_path, name, text):

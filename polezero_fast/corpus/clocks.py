@@ -47,8 +47,8 @@ def check_fit(
     slack_s = _SLACK_S + _SLACK_SHARE * info.duration_s
     starts = [one.labelled_starts for one in timelines]
     past = sum(len(own) - bisect_right(own, info.duration_s - offset_s) for own in starts)
-    # One stray label among others is a slip, and is reported as a segment with no frame.
-    is_slip = past <= 1 and sum(map(len, starts)) > 1 + past
+    # A last label that overhangs is a slip. So is one stray label, which is reported as frameless.
+    is_slip = (past == 1 and sum(map(len, starts)) > 2) if past else end_s < 2 * info.duration_s
     is_too_long = end_s > info.duration_s + slack_s and not is_slip
     intervals = timelines[0].tier.intervals
     # TIMIT closes each file with h#, so there a shortfall shows a change of sample rate.
