@@ -241,6 +241,9 @@ def test_a_case_is_bounded_and_can_be_repeated(model, files, tmp_path):
 
 def test_a_case_that_cannot_be_weighed_gives_the_reason(model, strangers, files, tmp_path):
     brief = copied(files[1], tmp_path / "brief", lambda samples: (samples[:10000], 16000))
+    with pytest.raises(pz.PolezeroError, match="for other audio"):
+        pz.compare(model, files[0], brief)
+    write_textgrid(brief.with_suffix(".TextGrid"), [("phones", [(0.2, 0.3, "N"), (0.4, 0.5, "M")])])
     assert "too little speech" in pz.compare(model, files[0], brief).reasons[0]
     assert (
         "same speech"
