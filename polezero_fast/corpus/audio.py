@@ -52,7 +52,7 @@ def fingerprint(path: str) -> Fingerprint:
 def parse_channel(text: str | int) -> int:
     """A channel's number, counted from 1."""
     name = str(text).strip().lower().removesuffix(".0")
-    number = int(name) if name.isdecimal() else _CHANNEL_NAMES.get(name, 0)
+    number = int(name) if name.isdecimal() and len(name) < 10 else _CHANNEL_NAMES.get(name, 0)
     if number < 1:
         raise PolezeroError(
             f"{text!r} is no channel. Count from 1, or write A, B, left or right. "
