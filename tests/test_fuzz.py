@@ -117,3 +117,9 @@ def test_a_long_run_of_anything_takes_linear_time_and_memory(tmp_path, name):
 def test_a_header_is_one_line_whatever_unicode_calls_a_line_break(tmp_path):
     write_files(tmp_path, {"a.trials": "title\nenrol,test,no\u2028te\na,b,c\n"})
     assert read(tmp_path / "a.trials") == ["a"]
+
+
+def test_a_channel_of_thousands_of_digits_gets_a_message(tmp_path):
+    write_files(tmp_path, {"a.trials": f"enrol,test,side\na,b,{'9' * 5000}\n"})
+    with pytest.raises(PolezeroError, match="is no channel"):
+        read(tmp_path / "a.trials")

@@ -27,7 +27,7 @@ def read_manifest(path: Path) -> list[Recording]:
             raise PolezeroError(f"{place} has no path. Fill it in, or remove the row.")
         try:
             channel = parse_channel(row["channel"]) if row.get("channel") else None
-        except (PolezeroError, ValueError) as error:  # the latter for thousands of digits
+        except PolezeroError as error:
             raise PolezeroError(f"{place}: {error}") from error
         start, end, annotation = (row.pop(name, "") for name in ("start", "end", "annotation"))
         recordings.append(

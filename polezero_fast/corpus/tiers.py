@@ -87,7 +87,7 @@ def _on_channel(
     if verdicts == [None] and len(timelines) == 1 and not recording.shares_call:
         return timelines
     if None in verdicts and len(timelines) > 1:
-        with suppress(PolezeroError, ValueError):
+        with suppress(PolezeroError):
             named = [parse_channel(speaker_of(one) or "") == channel for one in used]
             if all(v in (None, n) for v, n in zip(verdicts, named, strict=True)):
                 verdicts = list(named)
