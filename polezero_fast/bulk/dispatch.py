@@ -10,7 +10,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any, TypeVar
 
@@ -112,12 +112,27 @@ def _on_this_machine(
         initializer=_serve,
     )
     try:
-        yield from parallel(delayed(function)(*call) for call in calls)
+        with _deaf_to_ctrl_c() if processes else nullcontext():
+            results = parallel(delayed(function)(*call) for call in calls)
+        yield from results
     except BrokenExecutor as error:
         raise PolezeroError(
             "A worker was killed, most likely for lack of memory. "
             "Run the command again with fewer --jobs."
         ) from error
+
+
+@contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """Processes that start meanwhile inherit this, and so print no traceback while they import."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 def _serve() -> None:
