@@ -1,7 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
-LIBRISPEECH ?= ../shared/data/librispeech
-WEIGHTS ?= polezero_fast/features/selector.json
+DATA ?= ../shared/data
+SCRATCH ?= scratch
+WEIGHTS ?= polezero_fast/features/weights.json
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
 .PHONY: demo test lint bench schemas weights
@@ -25,9 +26,11 @@ bench: $(VENV)/installed-test
 schemas: $(VENV)/installed
 	$(BIN)/python -m polezero_fast.store.schemas data_schemas
 
-# Retrains the root selector into WEIGHTS. OPTIONS=--score-only keeps the weights that are there.
+# Retrains the detector into WEIGHTS. Its examples take 2 GB in SCRATCH.
 weights: $(VENV)/installed-test
-	$(BIN)/python -m benchmarks.train_selector "$(LIBRISPEECH)" "$(WEIGHTS)" $(OPTIONS)
+	$(BIN)/python -m pip install -q -e ".[train]"
+	$(BIN)/python -m benchmarks.detector_data "$(DATA)" "$(SCRATCH)"
+	$(BIN)/python -m benchmarks.train_detector "$(SCRATCH)" "$(WEIGHTS)"
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

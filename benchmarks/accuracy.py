@@ -54,8 +54,8 @@ def vowel_errors(sounds, settings):
 
 def main(root, subset="test-clean"):
     seed = {"dev-clean": 7, "test-clean": 8}[subset]
-    rules = [Settings(roots="plain"), Settings(), Settings(track=True)]
-    print("| synthetic nasals | plain | default | tracked | median error |\n" + "|---" * 5 + "|")
+    rules = [Settings(roots="plain"), Settings(track=False), Settings()]
+    print("| synthetic nasals | plain | --no-track | default | median error |\n" + "|---" * 5 + "|")
     for name, sounds in {
         "f0 85-130 Hz": nasals(seed, 1000, (85, 130)),
         "f0 200 Hz": nasals(seed, 1000, (200, 200)),
@@ -63,11 +63,11 @@ def main(root, subset="test-clean"):
     }.items():
         results = [nasal_errors(sounds, rule) for rule in rules]
         wrong = " | ".join(f"{share:.1%}" for share, _ in results)
-        print(f"| {name} | {wrong} | {results[1][1]:.0f} Hz |")
+        print(f"| {name} | {wrong} | {results[2][1]:.0f} Hz |")
     real = {"M": [], "F": []}
     for row in known.librispeech_rows(root, subset):
         real[row["sex"]] += known.real_sounds(root / row["path"], row["sex"])
-    print("\n| vowels | plain | default | tracked | frames given a zero |\n" + "|---" * 5 + "|")
+    print("\n| vowels | plain | --no-track | default | frames given a zero |\n" + "|---" * 5 + "|")
     for name, sounds in {
         "synthetic men": vowels(seed, 1000, 1, (85, 150)),
         "synthetic women": vowels(seed, 1000, 1.17, (170, 250)),
@@ -76,10 +76,7 @@ def main(root, subset="test-clean"):
     }.items():
         results = [vowel_errors(sounds, rule) for rule in rules]
         wrong = " | ".join(f"{share:.1%}" for share, _ in results)
-        print(f"| {name} | {wrong} | {results[1][1]:.1%} |")
-    found, _ = first_three([s for s in real["M"] + real["F"] if not s.all_pole], Settings())
-    for kind, shares in zip(("poles", "zeros"), np.isfinite(found).mean(axis=0), strict=True):
-        print(f"\nReal nasal frames with 1, 2, 3 {kind}:", ", ".join(f"{s:.0%}" for s in shares))
+        print(f"| {name} | {wrong} | {results[2][1]:.1%} |")
 
 
 if __name__ == "__main__":

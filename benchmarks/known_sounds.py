@@ -1,7 +1,7 @@
 """Sounds whose resonances are known: synthetic ones, and real vowels that Praat is sure of."""
 
 import csv
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +9,9 @@ import parselmouth
 import soundfile
 from praatio import textgrid
 from scipy.ndimage import maximum_filter1d
-from scipy.signal import freqz, lfilter, welch
+from scipy.signal import fftconvolve, find_peaks, freqz, lfilter, unit_impulse, welch
 
-from polezero_fast.simulate.synthesis import PULSES, Tract, Voice, synthesise
+from polezero_fast.simulate.synthesis import PULSES, Resonances, Tract, Voice, synthesise
 
 # F1 to F3 of a typical man's vowels, in round figures.
 VOWELS = np.array([
@@ -21,6 +21,7 @@ VOWELS = np.array([
 ])  # fmt: skip
 FULL_VOWELS = {"IY", "IH", "EY", "EH", "AE", "AA", "AO", "OW", "UH", "UW", "ER", "AH"}
 SECONDS = 0.1
+TUBE_RATE, LEAD = 16000, 64
 
 
 class Sound(NamedTuple):
@@ -85,7 +86,14 @@ def random_voice(rng, f0_hz):
 
 
 def record(rng, tract, voice, clearance_db=(10, 40), snr_db=None):
-    """The sound at a random rate, in white or low-pitched noise.
+    """The sum of ``sound_and_noise``, with its roots."""
+    samples, noise, rate = sound_and_noise(rng, tract, voice, clearance_db, snr_db)
+    poles, zeros = ([f for f, _ in roots] for roots in (tract.poles, tract.zeros))
+    return Sound(samples + noise, rate, poles, zeros, all_pole=not zeros)
+
+
+def sound_and_noise(rng, tract, voice, clearance_db, snr_db):
+    """The sound, a white or low-pitched noise to add to it, and their random rate.
 
     The noise lies ``clearance_db`` under the weakest harmonic below 3.4 kHz, so that every zero
     shows above it, unless ``snr_db`` sets its level instead.
@@ -101,8 +109,52 @@ def record(rng, tract, voice, clearance_db=(10, 40), snr_db=None):
         gain = np.sqrt((peaks[0] / peaks[1]).min()) * 10 ** (-rng.uniform(*clearance_db) / 20)
     else:
         gain = 10 ** (-snr_db / 20) / noise.std()
-    poles, zeros = ([f for f, _ in roots] for roots in (tract.poles, tract.zeros))
-    return Sound(samples + gain * noise, rate, poles, zeros, all_pole=not zeros)
+    return samples, gain * noise, rate
+
+
+@dataclass(frozen=True)
+class KnownTube:
+    """A tube with its roots and its impulse response, which take long to compute."""
+
+    impulse: np.ndarray
+    poles: Resonances
+    zeros: Resonances
+    formants: Resonances  # of a vowel: those of its poles that are the mouth's
+    notches: list  # (Hz, depth in dB) of each dip in the response that a zero makes
+
+    @classmethod
+    def of(cls, tube, top_hz=8000):
+        hz = np.arange(10, top_hz, 10.0)
+        db = 20 * np.log10(abs(tube.response(hz)))
+        poles, zeros = tube.poles(top_hz), tube.zeros(top_hz) if tube.passages else ()
+        dips, found = find_peaks(-db, prominence=3)
+        notches = [
+            (hz[dip], depth)
+            for dip, depth in zip(dips, found["prominences"], strict=True)
+            if any(abs(zero - hz[dip]) < 60 for zero, _ in zeros)
+        ]
+        formants = poles
+        if tube.mouth_open and tube.passages:
+            # Opening the velum moves each formant a little, and adds weaker poles around it.
+            formants = tuple(
+                dict.fromkeys(
+                    min(
+                        poles, key=lambda p: 60 * abs(np.log(p[0] / oral)) - np.interp(p[0], hz, db)
+                    )
+                    for oral, _ in tube.oral().poles(top_hz)
+                )
+            )
+        return cls(
+            tube.filtered(unit_impulse(TUBE_RATE // 10, LEAD), TUBE_RATE),
+            poles,
+            zeros,
+            formants,
+            notches,
+        )
+
+    def filtered(self, source, rate):
+        assert rate == TUBE_RATE
+        return fftconvolve(source, self.impulse)[LEAD:][: len(source)]
 
 
 def librispeech_rows(root, subset):
@@ -114,6 +166,13 @@ def librispeech_rows(root, subset):
         return [row for row in csv.DictReader(manifest) if row["speaker"] in chosen]
 
 
+def phones_of(path):
+    """A TextGrid's phones and pauses, as (start, end, label)."""
+    return [
+        tuple(entry) for entry in textgrid.openTextgrid(str(path), True).getTier("phones").entries
+    ]
+
+
 def real_sounds(path, sex, reach_s=0.02, shortest_vowel_s=0.085):
     """Pieces that reach this far to each side of times in the middle of nasals and long vowels.
 
@@ -123,8 +182,7 @@ def real_sounds(path, sex, reach_s=0.02, shortest_vowel_s=0.085):
     sound, ceiling = parselmouth.Sound(samples, rate), 5000 if sex == "M" else 5500
     settings = (5, 1, 0.025), (5, 0.93, 0.02), (5, 1.07, 0.03), (4, 0.8, 0.02)
     tracks = [sound.to_formant_burg(0.01, n, ceiling * share, span) for n, share, span in settings]
-    phones = textgrid.openTextgrid(str(path.with_suffix(".TextGrid")), False).getTier("phones")
-    for start, end, label in phones.entries:
+    for start, end, label in phones_of(path.with_suffix(".TextGrid")):
         nasal = label in ("N", "M", "NG") and end - start > 0.055
         if not nasal and (label not in FULL_VOWELS or end - start < shortest_vowel_s):
             continue

@@ -8,6 +8,7 @@ from .corpus.recording import Recording as Recording
 from .corpus.segments import Selection as Selection
 from .demo import demo as demo
 from .errors import PolezeroError as PolezeroError
+from .export.tables import estimates as estimates
 from .export.tables import export as export
 from .features.fitting import Fit as Fit
 from .features.fitting import fit_spectra as fit_spectra

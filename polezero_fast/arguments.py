@@ -112,6 +112,7 @@ def _parameters(function: Callable[..., Any]) -> tuple[list[str], dict[str, _Par
     found = inspect.signature(function).parameters.values()
     if any(one.kind is one.VAR_KEYWORD for one in found):  # these are always settings
         hints = {name: hint | None for name, hint in get_type_hints(Settings).items()} | hints
+        hints["ceiling_hz"] |= str  # "auto"
     parameters = {}
     for name, hint in hints.items():
         options = _options(hint)

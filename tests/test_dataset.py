@@ -10,7 +10,7 @@ import pytest
 import soundfile
 
 import polezero_fast as pz
-from polezero_fast.features.selector import Selector, shipped_selector
+from polezero_fast.features.weights import Weights, shipped_weights
 from tests.helpers import write_speech, write_textgrid
 
 
@@ -52,9 +52,9 @@ def test_parts_made_with_other_weights_are_measured_again(tmp_path, monkeypatch)
     (part,) = output.iterdir()
     footer = json.loads(pq.read_metadata(part).metadata[b"polezero"])
     assert footer["format_version"] == 2
-    assert footer["weights_hash"] == shipped_selector().weights_hash
+    assert footer["weights_hash"] == shipped_weights().weights_hash
     assert pz.extract_corpus(audio, output).kept_frames == first.frames
-    monkeypatch.setattr(Selector, "weights_hash", property(lambda self: "retrained"))
+    monkeypatch.setattr(Weights, "weights_hash", property(lambda self: "retrained"))
     assert pz.extract_corpus(audio, output).kept_frames == 0
     dataset = pz.Dataset(output)
     assert (dataset.weights_hash, dataset.rows) == ("retrained", first.frames)

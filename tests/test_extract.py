@@ -159,17 +159,22 @@ def test_sample_rate_does_not_matter(rate):
     ],
 )
 def test_degenerate_signals_give_nulls_and_a_status(status, make, rate, preset):
-    found = table(make(np.arange(rate // 2) / rate), rate, preset, features=KINDS)
+    kinds = [kind for kind in KINDS if kind != "nasality" or PRESETS[preset].roots != "plain"]
+    found = table(make(np.arange(rate // 2) / rate), rate, preset, features=kinds)
     assert set(found.status) == {status}
     assert found.drop(columns=["time_s", "status"]).isna().all(axis=None)
 
 
-def test_one_bad_sample_spoils_only_the_frames_around_it():
+@pytest.mark.parametrize(("track", "reach_s"), [(False, 0.025), (True, 0.09)])
+def test_one_bad_sample_spoils_only_the_frames_around_it(track, reach_s):
+    """A track reaches 6 key frames further, where values change but are still given."""
     samples = speech()[0].copy()
     samples[8000] = np.nan
-    clean, found = table(speech()[0]), table(samples)
-    assert set(found.status[abs(found.time_s - 0.5) < 0.02]) == {"not_finite"}
-    assert found[abs(found.time_s - 0.5) > 0.025].equals(clean[abs(clean.time_s - 0.5) > 0.025])
+    clean, found = table(speech()[0], track=track), table(samples, track=track)
+    distances_s = abs(found.time_s - 0.5)
+    assert set(found.status[distances_s < 0.02]) == {"not_finite"}
+    assert found.fit_rms_db[distances_s > 0.025].notna().all()
+    assert found[distances_s > reach_s].equals(clean[distances_s > reach_s])
 
 
 def test_clipped_speech_is_flagged_and_coarse_quantisation_is_not(real):

@@ -11,7 +11,6 @@ from scipy.optimize import approx_fprime
 
 from polezero_fast.features.fitting import roots_of
 from polezero_fast.features.frames import Excerpt
-from polezero_fast.features.resonances import predicted
 from polezero_fast.features.settings import Settings
 from polezero_fast.features.spectra import Spectra, _at_rate, fft_size, window
 from polezero_fast.kernels import elementary, lanes
@@ -21,7 +20,6 @@ from polezero_fast.kernels.grid import make_grid
 from polezero_fast.kernels.lanes import block
 from polezero_fast.kernels.prediction import levinson
 from polezero_fast.kernels.roots import NO_ROOT
-from polezero_fast.kernels.selection import Network
 from polezero_fast.kernels.start import start
 from polezero_fast.kernels.tracking import running_median
 from tests import reference
@@ -163,17 +161,6 @@ def test_levinson_matches_scipy():
     np.testing.assert_allclose(
         found[0, :, 0], [1, *solve_toeplitz(lags[:-1], -lags[1:])], atol=1e-4
     )
-
-
-def test_network_matches_numpy():
-    rng = np.random.default_rng(0)
-    layers = [rng.normal(0, 0.4, shape).astype(np.float32) for shape in ((9, 8), (6, 10), (1, 7))]
-    features = values = rng.normal(size=(20, 7))
-    for layer in layers:
-        logits = np.c_[values, np.ones(20)] @ layer.T
-        values = np.maximum(logits, 0)
-    found = lanes.unpack(predicted(Network(*layers), lanes.pack(features)), 20)
-    np.testing.assert_allclose(found, 1 / (1 + np.exp(-logits)), atol=1e-5)
 
 
 @settings(derandomize=True, deadline=None)

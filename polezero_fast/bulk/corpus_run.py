@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from polezero_fast.bulk.ceilings import with_ceilings
 from polezero_fast.bulk.dispatch import progress_bar, run_all
 from polezero_fast.bulk.plan import Piece, Task, digest, plan, probe_all
 from polezero_fast.bulk.resume import Done, Stock, complete
@@ -26,8 +27,8 @@ from polezero_fast.corpus.sources import Corpus, listed, load_corpus
 from polezero_fast.errors import PolezeroError
 from polezero_fast.features.frames import Excerpt
 from polezero_fast.features.measure import measure
-from polezero_fast.features.selector import shipped_selector
 from polezero_fast.features.settings import Settings
+from polezero_fast.features.weights import shipped_weights
 from polezero_fast.store.dataset import Dataset, Problem, is_dataset
 from polezero_fast.store.files import FilePath
 from polezero_fast.store.scratch import scratch_folder
@@ -110,9 +111,11 @@ def extract_corpus(
     unmatched, found = unmatched_labels(wholes, selection)
     if unmatched:
         raise PolezeroError(no_such_label(unmatched[0], found))
+    if chosen.auto_ceiling:
+        wholes = with_ceilings(wholes, chosen, jobs)
     sources = _sources_hash(corpus, channel, speaker_folder, annotations)
     carried = tuple(sorted({name for recording in recordings for name in recording.columns}))
-    job = Job(chosen, selection, sources, shipped_selector().weights_hash, carried)
+    job = Job(chosen, selection, sources, shipped_weights().weights_hash, carried)
     context = [chosen.to_dict(), selection.labels, selection.tier, job.weights_hash, carried]
     tasks = plan(wholes, chosen, context)
     mine = {task.key: task for task in tasks[shard[0] - 1 :: shard[1]]}

@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
+from polezero_fast.features.ceilings import for_excerpt
 from polezero_fast.features.frames import blocks, whole_excerpt
 from polezero_fast.features.measure import measure
 from polezero_fast.features.settings import Settings
@@ -38,6 +39,7 @@ def extract(
     """
     chosen = Settings.of(preset, **settings)
     whole = whole_excerpt(samples, sample_rate, chosen)
+    chosen = for_excerpt(whole, chosen)
     table = measure([replace(whole, frames=run) for run in blocks(chosen, whole.frames)], chosen)
     return pa.Table.from_arrays(
         [*(pa.nulls(len(table), column.type) for column in IDENTITY), *table.columns],

@@ -53,6 +53,7 @@ class Piece(NamedTuple):
     whole: range  # the frames of the recording
     frames: range  # the frames of this piece
     failure: str | None = None
+    ceiling_hz: int | None = None  # where each speaker has their own
 
     @property
     def files(self) -> list[tuple[str, Fingerprint]]:
@@ -176,7 +177,7 @@ def _task(pieces: list[Piece], settings: Settings, context: Any) -> Task:
         (
             p.recording.to_dict() | {"path": None, "annotation": None},
             [(basename(path), was[0]) for path, was in p.files],  # noqa: PTH119 (pathlib is slow)
-            (p.frames.start, p.frames.stop),
+            (p.frames.start, p.frames.stop, p.ceiling_hz),
         )
         for p in pieces
     ]

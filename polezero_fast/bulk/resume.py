@@ -15,7 +15,14 @@ from polezero_fast.bulk.worker import Job, run_task
 from polezero_fast.corpus.identity import has_contents, sha256
 from polezero_fast.corpus.recording import Recording
 from polezero_fast.errors import PolezeroError
-from polezero_fast.store.dataset import Footer, Measured, Problem, part_schema, part_tables
+from polezero_fast.store.dataset import (
+    Footer,
+    Measured,
+    Problem,
+    part_schema,
+    part_tables,
+    part_tokens,
+)
 from polezero_fast.store.staging import write_part
 
 # So many files of a folder are compared, to tell the same corpus in a new place from another.
@@ -176,7 +183,7 @@ def _carry_over(job: Job, task: Task, path: Path, earlier: Path) -> Footer:
         ],
         problems=[_moved(problem, *by_name[problem.recording]) for problem in old.problems],
     )
-    write_part(path, part_schema(earlier), part_tables(earlier), footer)
+    write_part(path, part_schema(earlier), part_tables(earlier), footer, part_tokens(earlier))
     return footer
 
 

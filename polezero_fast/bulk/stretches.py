@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from math import inf
 from typing import NamedTuple
@@ -46,6 +46,26 @@ def stretches_of(
         speakers, segments = [], []
     speaker = recording.speaker or next(iter(speakers), None)
     return list(_covering(piece, settings, segments, speaker))
+
+
+def middle_rows(stretches: Sequence[Stretch], settings: Settings) -> dict[int, range]:
+    """Which rows, of all the stretches' frames, are the middle half of each labelled one's token.
+
+    The rows keep to the block that holds the token's midpoint, however the token was cut.
+    """
+    middles, row, size = {}, 0, block_frames(settings)
+    for n, (frames, segment) in enumerate(stretches):
+        if segment.label:
+            quarter_s = (segment.end_s - segment.start_s) / 4
+            half = frames_within(
+                settings, segment.start_s + quarter_s, segment.end_s - quarter_s, 2**62
+            )
+            if (middle := (half.start + half.stop) // 2) in frames:
+                first = max(half.start, frames.start, middle // size * size)
+                stop = min(max(half.stop, middle + 1), frames.stop, (middle // size + 1) * size)
+                middles[n] = range(row + first - frames.start, row + stop - frames.start)
+        row += len(frames)
+    return middles
 
 
 def _span(piece: Piece, settings: Settings) -> tuple[float, float]:

@@ -30,8 +30,16 @@ speaker_folder = click.option(
 annotations = click.option(
     "--annotations",
     metavar="PATH",
-    help="A folder of annotations, or one CTM or CSV file, where they are not beside the audio.",
+    help="A folder of annotations, or one CTM, MLF or CSV file, if not beside the audio.",
 )
+
+
+def _ceiling(context: click.Context, parameter: click.Parameter, text: str | None) -> Any:
+    if text is None or text.lower() == "auto":
+        return text
+    if not text.isdecimal():
+        raise click.BadParameter("Write a whole number of Hz, or auto.")
+    return int(text)
 
 
 def together(*decorators: Decorator) -> Decorator:
@@ -51,7 +59,11 @@ reading = together(tier, channel, speaker_folder, annotations, jobs)
 analysis = together(
     click.option("--preset", type=click.Choice(list(PRESETS)), help="A paper's exact set-up."),
     click.option(
-        "--ceiling", "ceiling_hz", type=int, metavar="HZ", help="Top of the band.  [default: 4000]"
+        "--ceiling",
+        "ceiling_hz",
+        callback=_ceiling,
+        metavar="HZ",
+        help="Top of the band, or `auto` to choose one for each speaker.  [default: 4000]",
     ),
     click.option("--poles", type=int, metavar="N", help="Order of A(z).  [default: 11]"),
     click.option("--zeros", type=int, metavar="N", help="Order of B(z).  [default: 11]"),
@@ -67,7 +79,9 @@ analysis = together(
         help="Report the vocal tract's resonances (the default), or every complex root.",
     ),
     click.option(
-        "--track", is_flag=True, default=None, help="Keep each root in one column over time."
+        "--track/--no-track",
+        default=None,
+        help="Steady tracks (the default), or each frame fitted alone as in the papers.",
     ),
 )
 

@@ -20,6 +20,7 @@ from polezero_fast.plots.names import PLOT_KINDS
     help="[default: spectrogram for one recording, speakers for several]",
 )
 @click.option("--recording", metavar="NAME", help="The one to show, if the corpus has several.")
+@click.option("--speaker", metavar="NAME", help="The one whose tokens to show.")
 @click.option("--start", "start_s", type=float, metavar="S", help="Of the spectrogram.")
 @click.option("--end", "end_s", type=float, metavar="S", help="[default: 3 s after the start]")
 @click.option("--time", "time_s", type=float, metavar="S", help="Of the frame or z-plane.")
@@ -27,7 +28,7 @@ from polezero_fast.plots.names import PLOT_KINDS
 @options.reading
 @options.analysis
 def plot(corpus: tuple[str, ...], output: str, **choices: Any) -> None:
-    """Draw a spectrogram, a frame, a z-plane or speakers.
+    """Draw a spectrogram, a frame, a z-plane, speakers, a vowel space or a mean murmur.
 
     With --labels, a picture of one recording shows its longest such segment.
     """

@@ -69,11 +69,12 @@ def _lines(
     frames, rows = np.unique(
         np.rint((times - first_s) / settings.hop_s).astype(int), return_index=True
     )
-    used = np.where(np.isfinite(values[:, ::2]), np.arange(1, places + 1), 0).max(axis=1)
+    # Praat's own frames end at their first gap, and its statistics fail on any that does not.
+    used = np.isfinite(values[:, ::2]).cumprod(axis=1).sum(axis=1)
     forms = [_EMPTY_FRAME, *(f"1\n{n}\n" + "%.2f\n" * (2 * n) for n in range(1, places + 1))]
     done = 0
     for frame, row in zip(frames.tolist(), rows.tolist(), strict=True):
         text = forms[used[row]] % tuple(values[row, : 2 * used[row]].tolist())
-        yield _EMPTY_FRAME * (frame - done) + text.replace("nan", "--undefined--")
+        yield _EMPTY_FRAME * (frame - done) + text
         done = frame + 1
     yield _EMPTY_FRAME * (count - done)

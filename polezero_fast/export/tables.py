@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -16,11 +16,13 @@ from polezero_fast.corpus.sources import Corpus, listed
 from polezero_fast.errors import PolezeroError
 from polezero_fast.export.names import EXPORT_ROWS
 from polezero_fast.export.praat import write_formant_files
-from polezero_fast.features.arrow import as_arrow, as_numpy, nullable, text_array
+from polezero_fast.export.speakers import speaker_table
+from polezero_fast.export.tokens import token_tables
+from polezero_fast.features.arrow import text_array
 from polezero_fast.features.columns import arrow_schema
 from polezero_fast.features.settings import Settings, check_choice
-from polezero_fast.store.dataset import Dataset, run_starts
-from polezero_fast.store.files import FilePath
+from polezero_fast.store.dataset import Dataset
+from polezero_fast.store.files import METADATA_KEY, FilePath
 from polezero_fast.store.outputs import EXPORT, check_folder, check_output
 from polezero_fast.store.schemas import PROBLEMS
 from polezero_fast.store.spreadsheet import write_csv
@@ -48,8 +50,9 @@ def export(
     Args:
         corpus: A dataset, or recordings to measure now.
         output: A CSV file or, for Praat, a folder.
-        per: What a row is. ``"token"`` gives each labelled segment's duration, medians and values
-            at ``points``; ``"problem"`` lists what gave no frames.
+        per: What a row is. ``"token"`` gives each labelled segment's context, estimates, medians
+            and values at ``points``; ``"speaker"`` pools the estimates for each speaker and label;
+            ``"problem"`` lists what gave no frames.
         praat: Write NAME.poles.Formant and NAME.zeros.Formant for each recording.
         points: Percentages of a token's duration.
         labels: Keep only segments with these labels.
@@ -61,8 +64,7 @@ def export(
         empty: ``Dataset.problems`` lists what failed when that was made.
     """
     check_choice("per", per, EXPORT_ROWS)
-    if not all(0 <= point <= 100 for point in points):
-        raise PolezeroError(f"points cannot be {list(points)}. Give percentages from 0 to 100.")
+    _check_points(points)
     corpus = listed(corpus)
     if praat:
         check_folder(output)
@@ -83,25 +85,82 @@ def export(
         if not praat:  # only now are the annotations known
             check_output(output, EXPORT, (one.recording for one in dataset.recordings.values()))
         if praat:
-            write_formant_files(dataset, selected(dataset, labels), Path(output))
+            write_formant_files(dataset, selected(dataset.tables(), labels), Path(output))
         elif per == "problem":
             problems = dataset.problems()
             columns = [text_array([p[n] for p in problems]) for n in range(len(PROBLEMS))]
             write_csv([pa.Table.from_arrays(columns, schema=arrow_schema(PROBLEMS))], output)
-        elif per == "token":
-            tables = _whole_tokens(selected(dataset, labels or "*"))
-            write_csv((_per_token(table, dataset.columns, points) for table in tables), output)
         else:
-            write_csv(selected(dataset, labels), output)
+            write_csv(summarised(dataset, per, labels, points), output)
     return left_out
 
 
-def selected(
-    dataset: Dataset, labels: str | Iterable[str] | None, columns: Sequence[str] | None = None
-) -> Iterator[pa.Table]:
+def estimates(
+    corpus: Corpus,
+    per: str = "token",
+    *,
+    points: Sequence[float] = (20, 50, 80),
+    labels: str | Iterable[str] | None = None,
+    tier: str | None = None,
+    channel: int | str | None = None,
+    speaker_folder: int | None = None,
+    annotations: FilePath | None = None,
+    jobs: int | None = None,
+    preset: str | Settings | None = None,
+    **settings: Any,
+) -> pa.Table:
+    """The table that ``export`` writes for each ``"token"`` or ``"speaker"``, in memory.
+
+    The arguments are those of ``export``. ``left_out`` names the recordings that failed.
+    """
+    check_choice("per", per, ("token", "speaker"))
+    _check_points(points)
+    reading = {
+        "tier": tier,
+        "channel": channel,
+        "speaker_folder": speaker_folder,
+        "annotations": annotations,
+    }
+    with as_dataset(corpus, labels, jobs=jobs, preset=preset, **reading, **settings) as (
+        dataset,
+        failed,
+    ):
+        table = pa.concat_tables(summarised(dataset, per, labels, points))
+    return table.replace_schema_metadata({METADATA_KEY: json.dumps({"left_out": failed})})
+
+
+def summarised(
+    dataset: Dataset, per: str, labels: str | Iterable[str] | None, points: Sequence[float] = ()
+) -> Iterable[pa.Table]:
+    """The rows of the frames, tokens or speakers that have these labels."""
+    if per == "frame":
+        return selected(dataset.tables(), labels)
+    if per == "speaker":
+        return [speaker_table(token_estimates(dataset, labels), dataset.settings)]
+    frames = selected(dataset.tables_with_tokens(), labels or "*")
+    return token_tables(frames, dataset.columns, dataset.settings, points)
+
+
+def token_estimates(dataset: Dataset, labels: str | Iterable[str] | None) -> Iterator[pa.Table]:
+    """The tokens' rows, without the medians and points that take most of the time."""
+    if not dataset.has_estimates:
+        raise PolezeroError(
+            f"{dataset.folder} holds no estimates of its tokens. Extract it again, with the "
+            "features polezero and the default roots."
+        )
+    frames = selected(dataset.tables_with_tokens(), labels or "*")
+    return token_tables(frames, dataset.columns, dataset.settings, None)
+
+
+def _check_points(points: Sequence[float]) -> None:
+    if not all(0 <= point <= 100 for point in points):
+        raise PolezeroError(f"points cannot be {list(points)}. Give percentages from 0 to 100.")
+
+
+def selected(tables: Iterable[pa.Table], labels: str | Iterable[str] | None) -> Iterator[pa.Table]:
     """The rows that have these labels, or all rows. Raises if a label matches none."""
     selection, found, any_row = Selection.of(labels), set[str](), False
-    for table in dataset.tables(columns):
+    for table in tables:
         if selection.labels:
             found.update(filter(None, table["label"].unique().to_pylist()))
             table = table.filter(
@@ -117,44 +176,3 @@ def selected(
     for label in selection.labels:
         if not any(map(Selection((label,)).matches, found)):
             raise PolezeroError(no_such_label(label, found))
-
-
-def _whole_tokens(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    """The same rows, with no token split between two tables."""
-    held: list[pa.Table] = []
-    for table in tables:
-        joined = pa.concat_tables([*held, table])
-        last = run_starts(joined, "recording", "segment")[-1]
-        if last:
-            yield joined.slice(0, last)
-        held = [joined.slice(last)]
-    yield from held
-
-
-def _per_token(table: pa.Table, measured: Sequence[str], points: Sequence[float]) -> pa.Table:
-    """A row for each token: its duration, and each column's median and values at ``points``."""
-    starts = run_starts(table, "recording", "segment")
-    counts = np.diff(starts, append=len(table))
-    owners, times = np.arange(len(starts)).repeat(counts), as_numpy(table["time_s"])
-    firsts = table.drop_columns(list(measured)).take(as_arrow(starts))
-    start_s, end_s = as_numpy(firsts["segment_start_s"]), as_numpy(firsts["segment_end_s"])
-    columns = dict(zip(firsts.schema.names, firsts.columns, strict=True))
-    if "duration_s" in columns:
-        columns["manifest_duration_s"] = columns.pop("duration_s")
-    columns |= {"duration_s": as_arrow((end_s - start_s).round(9)), "frames": as_arrow(counts)}
-    nearest = {
-        point: np.lexsort(
-            (abs(times - (start_s + (end_s - start_s) * point / 100)[owners]), owners)
-        )[starts]
-        for point in points
-    }
-    for name in measured[1:-1]:  # between time_s and status
-        values = as_numpy(table[name])
-        ordered = values[np.lexsort((values, owners))]  # NaN last
-        present = np.maximum(np.add.reduceat(np.isfinite(values), starts, dtype=int), 1)
-        middle = (ordered[starts + (present - 1) // 2] + ordered[starts + present // 2]) / 2
-        columns[f"{name}_median"] = nullable(middle)
-        columns |= {
-            f"{name}_at{point:g}": nullable(values[rows]) for point, rows in nearest.items()
-        }
-    return pa.Table.from_arrays(list(columns.values()), list(columns))

@@ -12,13 +12,24 @@ from polezero_fast.features.settings import BANDS, FITTED_KINDS, Settings
 # In the order of the codes in kernels.status.
 STATUSES = {
     "ok": "measured; an empty pole or zero column means that the frame has no further resonance",
-    "unvoiced": "no f0; the other columns are measured from the noise spectrum",
+    "unvoiced": "no f0; a pause or a noise has no poles or zeros, though a whisper may",
     "few_poles": "voiced, but fewer than three formants were found",
+    "high_f0": "the harmonics lie too far apart to show where the poles and zeros are",
     "silent": "no signal, or a constant one",
     "not_finite": "the frame holds NaN or infinite samples",
     "clipped": "the waveform is cut flat at its peaks",
     "tone": "a pure tone, which has no spectral envelope",
-    "no_fit": "the fit or its roots did not converge",
+    "no_fit": "the fit or its roots did not converge, or its key frame has no values",
+}
+NASALITY = {
+    **{
+        f"a{n}_db": f"amplitude of the strongest harmonic at formant {n}, relative to full scale"
+        for n in (1, 2, 3)
+    },
+    "h1_h2_db": "amplitude of the first harmonic less that of the second",
+    "a1_p0_db": "A1 less the stronger of the first two harmonics; null unless that lies below A1's",
+    "a1_p1_db": "A1 less the strongest harmonic near 950 Hz; null if that is A1's or A2's",
+    "p_nasal": "the detector's probability that a vowel is nasalised, as before a nasal consonant",
 }
 
 
@@ -51,21 +62,32 @@ def formant_order(settings: Settings) -> int:
     return 2 * round(settings.ceiling_hz / 1000) + 2
 
 
+def vowel_order(settings: Settings) -> int:
+    """Order of the all-pole model of a vowel. A spare pair would split a high voice's formants."""
+    return formant_order(settings) - 1
+
+
 def measured_columns(settings: Settings) -> list[Column]:
     """The columns that ``measure`` returns for these settings, in order."""
     kinds = set(settings.features)
     columns = [Column("time_s", pa.float64(), "s", "centre of the frame in the recording")]
+    if settings.auto_ceiling:
+        columns.append(_value("ceiling_hz", "Hz", "the ceiling that was chosen for this speaker"))
     if kinds != {"mfcc"}:
         columns.append(_value("f0_hz", "Hz", "fundamental frequency"))
     if "polezero" in kinds:
         columns += _resonances("pole", settings.poles // 2, "formant")
         columns += _resonances("zero", settings.zeros // 2, "anti-formant")
         if settings.roots == "resonances":
-            meaning = (
-                "probability that the sound has no zeros; above 0.5 the zero columns are empty "
-                "and the pole columns come from an all-pole model"
-            )
+            columns += [
+                _value(f"nasal_{kind}{suffix}", "Hz", f"{what} of a nasalised vowel's extra {kind}")
+                for kind in ("pole", "zero")
+                for suffix, what in (("_hz", "frequency"), ("_bw_hz", "-3 dB bandwidth"))
+            ]
+            meaning = "probability that the sound has no zeros; above 0.5 their columns are empty"
             columns.append(_value("p_all_pole", "", meaning))
+    if "nasality" in kinds:
+        columns += [_value(name, "dB" * name.endswith("_db"), x) for name, x in NASALITY.items()]
     if "coefficients" in kinds:
         for name, first, last in (("b", 0, settings.zeros), ("a", 1, settings.poles)):
             columns += [

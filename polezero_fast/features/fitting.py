@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from polezero_fast.errors import PolezeroError
 from polezero_fast.features.settings import Settings
 from polezero_fast.kernels import lanes
-from polezero_fast.kernels.bfgs import refine
+from polezero_fast.kernels.bfgs import refine, refine_groups
 from polezero_fast.kernels.grid import make_grid
 from polezero_fast.kernels.roots import resonances
 from polezero_fast.kernels.start import start
@@ -23,27 +23,34 @@ BATCH = 2048
 
 
 class Effort(NamedTuple):
-    """Iterations of the least-squares start, rounds of BFGS, and steps in a round."""
+    """Passes of the start, rounds of BFGS, steps in a round, and steps from a key frame."""
 
     passes: int
     rounds: int
     steps: int
+    group_steps: int
 
 
 # Set by judgement. docs/accuracy.md compares normal and high with BFGS run to convergence.
-EFFORT = {"low": Effort(4, 1, 3), "normal": Effort(7, 2, 4), "high": Effort(20, 5, 16)}
+EFFORT = {"low": Effort(4, 1, 3, 1), "normal": Effort(7, 2, 4, 1), "high": Effort(20, 5, 16, 6)}
 
 
 class Models(NamedTuple):
     """Minimum-phase fits, in blocks of lanes. Roots are as ``kernels.roots`` lists them."""
 
-    thetas: np.ndarray
-    errors_db: np.ndarray
     b: np.ndarray
     a: np.ndarray
     zeros: np.ndarray
     poles: np.ndarray
     failed: np.ndarray
+
+    @classmethod
+    def of(cls, thetas: np.ndarray, errors_db: np.ndarray, settings: Settings) -> Models:
+        """Find the roots of what ``fit_blocks`` gave, and reflect them into the unit circle."""
+        b, a = thetas[:, : settings.zeros + 1].copy(), thetas[:, settings.zeros :].copy()
+        a[:, 0] = 1
+        failed = (~np.isfinite(errors_db)).astype(np.float32)
+        return cls(b, a, roots_of(b, settings, failed), roots_of(a, settings, failed), failed)
 
     def coefficients(self, log_gains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The filter coefficients b and a, with this log gain put into b, and a_0 = 1."""
@@ -92,28 +99,33 @@ def fit_spectra(
     for first in range(0, frames, BATCH):
         rows = slice(first, first + BATCH)
         count, means = len(spectra[rows]), spectra[rows].mean(axis=1, keepdims=True, dtype=float)
-        models = fit_blocks(lanes.pack((spectra[rows] - means).astype(np.float32)), settings)
+        blocks = lanes.pack((spectra[rows] - means).astype(np.float32))
+        thetas, errors_db = fit_blocks(blocks, settings)
+        models = Models.of(thetas, errors_db, settings)
         valid = np.where(models.failed, np.nan, 1)
         batch_b, batch_a = models.coefficients(np.zeros(1))
         b[rows] = lanes.unpack(batch_b * valid, count) * np.exp(means)
         a[rows] = lanes.unpack(batch_a * valid, count)
-        rms_db[rows] = lanes.unpack(models.errors_db * valid, count)[:, 0]
+        rms_db[rows] = lanes.unpack(errors_db * valid, count)[:, 0]
     return Fit(b, a, rms_db)
 
 
-def fit_blocks(log_magnitudes: np.ndarray, settings: Settings) -> Models:
-    """Fit a pole-zero model to each zero-mean log magnitude: least squares, then BFGS."""
+def fit_blocks(
+    log_magnitudes: np.ndarray, settings: Settings, keys: int | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The parameters and RMS error in dB of a pole-zero model of each zero-mean log magnitude.
+
+    The first ``keys`` blocks, by default all, get least squares and then BFGS. Each later frame
+    starts from the model that lies a multiple of ``keys`` blocks before it.
+    """
     blocks, points, _ = log_magnitudes.shape
     grid, effort = make_grid(points, settings.zeros, settings.poles), EFFORT[settings.effort]
     thetas, costs = lanes.empty(blocks, grid.zeros + grid.poles + 1), lanes.empty(blocks, 1)
-    start(grid, log_magnitudes, effort.passes, thetas)
-    refine(grid, log_magnitudes, effort.rounds, effort.steps, thetas, costs)
-    b, a = thetas[:, : grid.zeros + 1].copy(), thetas[:, grid.zeros :].copy()
-    a[:, 0] = 1
-    failed = (~np.isfinite(costs)).astype(np.float32)
-    zeros, poles = (roots_of(side, settings, failed) for side in (b, a))
-    errors_db = np.sqrt(costs * np.float32(DB_PER_NEPER**2 / points))
-    return Models(thetas, errors_db, b, a, zeros, poles, failed)
+    start(grid, log_magnitudes, effort.passes, thetas[:keys])
+    refine(grid, log_magnitudes, effort.rounds, effort.steps, thetas[:keys], costs)
+    if keys and keys < blocks:
+        refine_groups(grid, log_magnitudes, keys, effort.group_steps, thetas, costs)
+    return thetas, np.sqrt(costs * np.float32(DB_PER_NEPER**2 / points))
 
 
 def roots_of(polynomials: np.ndarray, settings: Settings, failed: np.ndarray) -> np.ndarray:

@@ -7,16 +7,19 @@ from functools import lru_cache
 import numpy as np
 
 from polezero_fast.features.settings import Settings
-from polezero_fast.features.spectra import Spectra, bin_hz, emphasis, transformed
+from polezero_fast.features.spectra import bin_hz, emphasis, transformed
+from polezero_fast.kernels import lanes
 from polezero_fast.kernels.prediction import levinson
 
 EMPHASIS_FROM_HZ = 50  # as in Praat
 
 
-def predictors(spectra: Spectra, order: int, from_hz: float = EMPHASIS_FROM_HZ) -> np.ndarray:
-    """LPC polynomials, by the autocorrelation method, of frames pre-emphasised from ``from_hz``."""
-    polynomials = spectra.blocks(order + 1)
-    levinson(transformed(_to_lags(spectra.settings, order, from_hz), spectra.powers), polynomials)
+def predictors(
+    powers: np.ndarray, settings: Settings, order: int, from_hz: float = EMPHASIS_FROM_HZ
+) -> np.ndarray:
+    """LPC polynomials, by the autocorrelation method, of spectra emphasised from ``from_hz``."""
+    polynomials = lanes.empty(len(powers), order + 1)
+    levinson(transformed(_to_lags(settings, order, from_hz), powers), polynomials)
     return polynomials
 
 

@@ -21,6 +21,11 @@ _MARGIN_S = 0.012
 _TIE = 1e-6
 # Long recordings are read, measured and tracked in blocks of this length.
 BLOCK_S = 32
+# Tracking works on key frames this far apart. An envelope is smoothed over so many to each side,
+# and so many more have a say in which resonances are reported.
+KEY_S, SMOOTHED_KEYS, CONSENSUS_KEYS = 0.01, 2, 4
+# A shorter frame holds too few periods of a low voice, so f0 is sought in one of this length.
+PITCH_WINDOW_S = 0.04
 
 
 @dataclass(frozen=True)
@@ -101,8 +106,11 @@ def frames_within(settings: Settings, start_s: float, end_s: float, count: int) 
 
 def sample_span(settings: Settings, sample_rate: int, frames: range) -> tuple[int, int]:
     """The samples ``[start, stop)`` that these frames depend on. ``stop`` may pass the end."""
-    start_s = frames.start * settings.hop_s - _MARGIN_S
-    stop_s = (frames.stop - 1) * settings.hop_s + settings.window_s + _MARGIN_S
+    margin_s = _MARGIN_S + max(PITCH_WINDOW_S - settings.window_s, 0) / 2
+    if settings.steady:
+        margin_s += (SMOOTHED_KEYS + CONSENSUS_KEYS + 1) * KEY_S
+    start_s = frames.start * settings.hop_s - margin_s
+    stop_s = (frames.stop - 1) * settings.hop_s + settings.window_s + margin_s
     return max(0, math.floor(start_s * sample_rate)), math.ceil(stop_s * sample_rate)
 
 

@@ -10,10 +10,12 @@ from polezero_fast.errors import PolezeroError
 from polezero_fast.features.columns import STATUSES
 from polezero_fast.features.fitting import DB_PER_NEPER
 from polezero_fast.features.frames import Excerpt
+from polezero_fast.features.keyframes import Groups
 from polezero_fast.features.measure import measure
-from polezero_fast.features.polezero import FittedFrames, grid_hz
+from polezero_fast.features.polezero import FittedFrames
 from polezero_fast.features.settings import Settings
-from polezero_fast.features.spectra import Spectra, bin_hz
+from polezero_fast.features.spectra import Spectra, bin_hz, grid_hz, window
+from polezero_fast.kernels.lanes import WIDTH
 
 
 class Frame(NamedTuple):
@@ -35,20 +37,20 @@ def inspect_frame(excerpt: Excerpt, settings: Settings) -> Frame:
             f"The frame at {row['time_s']:g} s has no fit: {STATUSES[row['status']]}. "
             "Choose another time."
         )
-    fitted = FittedFrames(Spectra([excerpt], settings))
-    power, envelope, mean, log_gain, b, a = (
-        blocks[0, :, 0].astype(float)
+    groups, spectra = Groups([excerpt], settings), Spectra([excerpt], settings)
+    fitted, (block, lane) = FittedFrames(groups), divmod(groups.places[0], WIDTH)
+    envelope, log_gain, b, a = (
+        blocks[block, :, lane].astype(float)
         for blocks in (
-            fitted.spectra.powers,
-            fitted.envelopes,
-            fitted.means,
+            groups.envelopes,
             fitted.log_gains,
             *fitted.models.coefficients(fitted.log_gains),
         )
     )
+    level = spectra.log_gains[0, 0, 0] - np.log(window(settings).sum() / 2)
     hz = np.linspace(0, settings.ceiling_hz, 513)
     return Frame(
-        (bin_hz(settings), DB_PER_NEPER * (0.5 * np.log(power) - mean + log_gain)),
+        (bin_hz(settings), DB_PER_NEPER * (0.5 * np.log(spectra.powers[0, :, 0]) + level)),
         (grid_hz(settings), DB_PER_NEPER * (envelope + log_gain)),
         (hz, DB_PER_NEPER * np.log(abs(np.fft.rfft(b, 1024) / np.fft.rfft(a, 1024)))),
         b,

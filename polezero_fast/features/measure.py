@@ -6,69 +6,84 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import accumulate, pairwise
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from polezero_fast.features.arrow import as_arrow, nullable, text_array
-from polezero_fast.features.columns import STATUSES, arrow_schema, formant_order, measured_columns
+from polezero_fast.features.columns import (
+    STATUSES,
+    arrow_schema,
+    formant_order,
+    measured_columns,
+)
 from polezero_fast.features.fitting import BATCH, roots_of
 from polezero_fast.features.formants import predictors
-from polezero_fast.features.frames import Excerpt, frame_times
+from polezero_fast.features.frames import KEY_S, Excerpt, frame_times
+from polezero_fast.features.keyframes import Groups
 from polezero_fast.features.mfcc import mfcc_columns
+from polezero_fast.features.murmurs import Murmurs, estimate_murmurs, evidence_of
+from polezero_fast.features.nasality import nasality_columns
 from polezero_fast.features.polezero import FittedFrames, band_cepstra
-from polezero_fast.features.resonances import find_resonances
+from polezero_fast.features.resonances import Resonances
 from polezero_fast.features.settings import BANDS, FITTED_KINDS, Settings
-from polezero_fast.features.spectra import Spectra
+from polezero_fast.features.spectra import Spectra, grid_points
 from polezero_fast.features.tracks import track
 from polezero_fast.kernels import status
-from polezero_fast.kernels.lanes import WIDTH
-from polezero_fast.kernels.rows import write_roots, write_values
+from polezero_fast.kernels.roots import NO_ROOT
+from polezero_fast.kernels.rows import write_columns
 
 _STATUS_NAMES = text_array(list(STATUSES))
+_NAN = np.float32("nan")
 
 
 def measure(excerpts: Sequence[Excerpt], settings: Settings) -> pa.Table:
     """The ``measured_columns`` of every frame of these excerpts, in order.
 
-    Frames of different excerpts share lanes, so many short ones cost no more than one long one.
+    Frames of different excerpts share lanes, so short ones cost little more than long ones.
+    """
+    return measure_with_tokens(excerpts, settings, ())[0]
+
+
+def measure_with_tokens(
+    excerpts: Sequence[Excerpt], settings: Settings, middles: Sequence[range]
+) -> tuple[pa.Table, Murmurs | None]:
+    """The table of ``measure``, and the estimates of the murmurs that these runs of its rows hold.
+
+    There are no estimates unless the detector chooses the roots.
     """
     schema = _schema(settings)
     edges = [0, *accumulate(len(excerpt.frames) for excerpt in excerpts)]
-    width, count = len(schema) - 2, edges[-1]  # less time_s and status
-    poles, zeros = settings.poles // 2 * 2, settings.zeros // 2 * 2
-    tracking = settings.track and "polezero" in settings.features
-    room = count + -count % WIDTH
-    rows = width + poles + zeros if tracking else width  # the tracker's candidates come last
-    values = np.empty((rows, room), np.float32)
-    codes = np.empty(room, np.int8)
-    for n, batch in enumerate(batches(excerpts)):
-        _measure_batch(Spectra(batch, settings), values, codes, n * BATCH)
-    if tracking:
-        for start, stop in pairwise(edges):
-            found, candidates = (
-                values[1 : 1 + poles + zeros, start:stop],
-                values[width:, start:stop],
-            )
-            track(found[:poles], candidates[:poles], settings)
-            track(found[poles:], candidates[poles:], settings)
+    values, codes = np.empty((len(schema) - 2, edges[-1]), np.float32), np.empty(edges[-1], np.int8)
+    step = max(1, round(KEY_S / settings.hop_s))  # one frame of each group is enough
+    pooled = [rows[(len(rows) - 1) % step // 2 :: step] for rows in middles if settings.detects]
+    wanted, evidence = np.array([row for rows in pooled for row in rows], np.intp), []
+    order, size = wanted.argsort(kind="stable"), BATCH * (min(step, 5) if settings.steady else 1)
+    for first, batch in zip(range(0, edges[-1], size), batches(excerpts, size), strict=True):
+        own = order[slice(*wanted[order].searchsorted([first, first + size]))]
+        evidence += _Batch(batch, settings, values, codes, first).fill(wanted[own] - first)
     if "polezero" in settings.features:
-        missing = np.isnan(values[1 : 1 + min(poles, 6) : 2]).any(axis=0)
+        poles, zeros = settings.poles // 2 * 2, settings.zeros // 2 * 2
+        roots = values[schema.get_field_index("pole1_hz") - 1 :]
+        for start, stop in pairwise(edges) if settings.track and not settings.steady else ():
+            track(roots[:poles, start:stop], settings)
+            track(roots[poles : poles + zeros, start:stop], settings)
+        missing = np.isnan(roots[: min(poles, 6) : 2]).any(axis=0)
         codes[missing & (codes == status.OK)] = status.FEW_POLES
     frames = [np.arange(excerpt.frames.start, excerpt.frames.stop) for excerpt in excerpts]
     times = frame_times(settings, np.concatenate([np.empty(0), *frames]))
-    columns = [
-        as_arrow(times),
-        *map(nullable, values[:width, :count]),
-        _STATUS_NAMES.take(as_arrow(codes[:count])),
-    ]
-    return pa.Table.from_arrays(columns, schema=schema)
+    columns = [as_arrow(times), *map(nullable, values), _STATUS_NAMES.take(as_arrow(codes))]
+    murmurs = None
+    if pooled:
+        firsts = np.cumsum([0, *map(len, pooled[:-1])])
+        sums = np.add.reduceat(np.concatenate(evidence)[order.argsort()], firsts)
+        murmurs = estimate_murmurs(sums, settings, grid_points(settings))
+    return pa.Table.from_arrays(columns, schema=schema), murmurs
 
 
-def batches(excerpts: Sequence[Excerpt]) -> Iterator[list[Excerpt]]:
-    """Regroup excerpts into batches of ``BATCH`` frames. Only the last is smaller."""
-    batch, room = [], BATCH
+def batches(excerpts: Sequence[Excerpt], size: int) -> Iterator[list[Excerpt]]:
+    """Regroup excerpts into batches of ``size`` frames. Only the last is smaller."""
+    batch, room = [], size
     for excerpt in excerpts:
         rest = excerpt.frames
         while rest:
@@ -76,55 +91,105 @@ def batches(excerpts: Sequence[Excerpt]) -> Iterator[list[Excerpt]]:
             rest, room = rest[room:], room - len(batch[-1].frames)
             if not room:
                 yield batch
-                batch, room = [], BATCH
+                batch, room = [], size
     if batch:
         yield batch
 
 
-def _measure_batch(spectra: Spectra, values: np.ndarray, codes: np.ndarray, first: int) -> None:
-    """Fill in the frames from ``first``: the columns in order, then the tracker's candidates."""
-    settings, kinds = spectra.settings, set(spectra.settings.features)
-    columns: list[tuple[Any, np.ndarray]] = []
-    candidates: list[np.ndarray] = []
-    failed, code = np.zeros_like(spectra.codes), spectra.codes
-    if kinds != {"mfcc"}:
-        f0 = spectra.pitch[:, :1]
-        columns.append((write_values, np.where(f0 > 0, f0, np.float32("nan"))))
-        code = np.where((f0 == 0) & (code == status.OK), np.float32(status.UNVOICED), code)
-    if kinds & FITTED_KINDS:
-        fitted = FittedFrames(spectra)
-        models, failed = fitted.models, fitted.models.failed
-        if "polezero" in kinds and settings.roots == "plain":
-            candidates = [models.poles, models.zeros]
-            columns += [(write_roots, roots) for roots in candidates]
+class _Batch:
+    """Writes a batch's frames into the table's values and status codes, from frame ``first``."""
+
+    def __init__(
+        self,
+        excerpts: list[Excerpt],
+        settings: Settings,
+        values: np.ndarray,
+        codes: np.ndarray,
+        first: int,
+    ) -> None:
+        self.excerpts, self.settings, self.values, self.first = excerpts, settings, values, first
+        self.codes = codes[first : first + sum(len(excerpt.frames) for excerpt in excerpts)]
+        self.column, self.places = 0, np.arange(len(self.codes))
+
+    def fill(self, pooled: np.ndarray) -> list[np.ndarray]:
+        """Write every column, in order. Returns the murmurs' evidence at the ``pooled`` frames."""
+        settings, kinds, evidence = self.settings, set(self.settings.features), []
+        self.column = measurements = int(settings.auto_ceiling)
+        self.values[:measurements, self.first :][:, : len(self.codes)] = settings.ceiling_hz
+        if kinds & FITTED_KINDS:
+            evidence = self._fitted(FittedFrames(Groups(self.excerpts, settings)), pooled)
+        if kinds & {"bands", "mfcc", "formants"}:
+            spectra, self.places = Spectra(self.excerpts, settings), np.arange(len(self.codes))
+            if not kinds & FITTED_KINDS:
+                self._begin(spectra.codes, None if kinds == {"mfcc"} else spectra.pitch)
+        if "bands" in kinds:
+            self._write(*(band_cepstra(self.excerpts, settings, band) for band in BANDS))
+        if "mfcc" in kinds:
+            self._write(*mfcc_columns(spectra))
+        if "formants" in kinds:
+            failed = np.zeros_like(spectra.codes)
+            polynomials = predictors(spectra.powers, settings, formant_order(settings))
+            self._write(_paired(roots_of(polynomials, settings, failed)))
+            self._mark(failed > 0, status.NO_FIT)
+        self.values[measurements:, self.first + np.flatnonzero(self.codes >= status.UNMEASURED)] = (
+            np.nan
+        )
+        return evidence
+
+    def _fitted(self, fitted: FittedFrames, pooled: np.ndarray) -> list[np.ndarray]:
+        settings, kinds, groups = self.settings, self.settings.features, fitted.groups
+        self.places, evidence = groups.places, []
+        self._begin(groups.codes, groups.pitch)
+        if settings.detects:
+            found = Resonances(fitted)
+            for roots, order in ((found.poles, settings.poles), (found.zeros, settings.zeros)):
+                self._write(roots[:, : order // 2 * 2], columns=order // 2 * 2)
+            self._write(found.nasal_pair, found.sounds.p_all_pole)
+            if "nasality" in kinds:
+                self._write(*nasality_columns(groups, found))
+            self._mark(found.sounds.too_high, status.HIGH_F0, status.UNVOICED)
+            evidence = [evidence_of(groups, found, pooled)] if len(pooled) else []
         elif "polezero" in kinds:
-            found = find_resonances(fitted)
-            candidates = [found.pole_candidates, found.zero_candidates]
-            columns += [(write_roots, found.poles), (write_roots, found.zeros)]
-            columns.append((write_values, found.p_all_pole))
+            self._write(_paired(fitted.models.poles), _paired(fitted.models.zeros))
         if "coefficients" in kinds:
-            b, a = models.coefficients(fitted.log_gains)
-            columns += [(write_values, b), (write_values, a[:, 1:].copy())]
+            b, a = fitted.models.coefficients(fitted.log_gains)
+            self._write(b, a[:, 1:])
         if "cepstrum" in kinds:
-            columns.append((write_values, fitted.cepstra()))
-        columns.append((write_values, models.errors_db))
-    if "bands" in kinds:
-        columns += [
-            (write_values, band_cepstra(spectra.excerpts, settings, band)) for band in BANDS
-        ]
-    if "mfcc" in kinds:
-        columns += [(write_values, blocks) for blocks in mfcc_columns(spectra)]
-    if "formants" in kinds:
-        polynomials = predictors(spectra, formant_order(settings))
-        columns.append((write_roots, roots_of(polynomials, settings, failed)))
-    if settings.track:
-        columns += [(write_roots, roots) for roots in candidates]
-    code = np.where((failed > 0) & (code < status.UNMEASURED), np.float32(status.NO_FIT), code)
-    codes[first : first + code.size] = code.reshape(-1)
-    row = 0
-    for write, blocks in columns:
-        write(blocks, code, values, row, first)
-        row += blocks.shape[1]
+            self._write(fitted.cepstra())
+        self._write(fitted.errors_db)
+        self._mark(groups.codes[: groups.blocks] >= status.UNMEASURED, status.NO_FIT)  # no start
+        rooted = "coefficients" in kinds or settings.roots == "plain"
+        self._mark(
+            fitted.models.failed > 0 if rooted else ~(fitted.errors_db < np.inf), status.NO_FIT
+        )
+        return evidence
+
+    def _begin(self, codes: np.ndarray, pitch: np.ndarray | None) -> None:
+        self.codes[:] = codes.reshape(-1)[self.places]
+        if pitch is not None:
+            self._write(np.where(pitch[:, :1] > 0, pitch[:, :1], _NAN))
+            self._mark(pitch[:, :1] == 0, status.UNVOICED)
+
+    def _write(self, *arrays: np.ndarray, columns: int | None = None) -> None:
+        """Append the columns of each array, padded to so many. One of key frames serves all."""
+        for blocks in arrays:
+            write_columns(blocks, self.places, self.values, self.column, self.first)
+            stop = self.column + (blocks.shape[1] if columns is None else columns)
+            self.values[self.column + blocks.shape[1] : stop, self.first :][
+                :, : len(self.codes)
+            ] = _NAN
+            self.column = stop
+
+    def _mark(self, where: np.ndarray, code: int, below: int = status.UNMEASURED) -> None:
+        marked = where.reshape(-1).take(self.places, mode="wrap")
+        self.codes[marked & (self.codes < below)] = code
+
+
+def _paired(roots: np.ndarray) -> np.ndarray:
+    """A list of ``kernels.roots``, with each frequency before its bandwidth and NaN for none."""
+    hz, bandwidths = np.split(roots, 2, axis=1)
+    pairs = np.where(hz[:, :, None] < NO_ROOT, np.stack([hz, bandwidths], axis=2), _NAN)
+    return pairs.reshape(roots.shape)
 
 
 @lru_cache(maxsize=8)

@@ -8,7 +8,7 @@ from typing import Any
 
 from polezero_fast.errors import PolezeroError
 
-KINDS = ("polezero", "coefficients", "cepstrum", "bands", "mfcc", "formants")
+KINDS = ("polezero", "coefficients", "cepstrum", "bands", "mfcc", "formants", "nasality")
 FITTED_KINDS = frozenset({"polezero", "coefficients", "cepstrum"})
 WINDOWS = ("hann", "hamming")
 EFFORTS = ("low", "normal", "high")
@@ -45,10 +45,13 @@ class Settings:
         effort: How long the fit is refined: ``"low"``, ``"normal"`` or ``"high"``.
         roots: ``"resonances"`` reports the roots that belong to the vocal tract;
             ``"plain"`` reports every complex root, as the papers do.
-        track: Keep each pole and zero in its column from frame to frame.
+        track: Use the neighbouring frames for steady tracks. With ``False``, each frame is fitted
+            alone. By default it is on, except for plain roots.
         cepstra: Number of ``cepstrum`` columns.
         mfccs: Number of ``mfcc`` columns.
         mel_filters: Number of mel filters under the MFCCs.
+        auto_ceiling: Choose a ceiling for each speaker, of ``ceiling_hz`` or more. Giving
+            ``ceiling_hz="auto"`` to ``of``, or to a call, sets this and orders to suit.
 
     Example:
         >>> Settings.of("paper2", ceiling_hz=5000).window
@@ -64,17 +67,25 @@ class Settings:
     zeros: int = 11
     effort: str = "normal"
     roots: str = "resonances"
-    track: bool = False
+    track: bool | None = None
     cepstra: int = 32
     mfccs: int = 13
     mel_filters: int = 20
+    auto_ceiling: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "features", _kinds(self.features))
+        if self.track is None:
+            object.__setattr__(self, "track", self.roots == "resonances")
         for name, choices in _CHOICES.items():
             check_choice(name, getattr(self, name), choices)
         for name, (low, high) in _RANGES.items():
             object.__setattr__(self, name, _number(name, getattr(self, name), low, high))
+        if not self.detects and (self.auto_ceiling or "nasality" in self.features):
+            wish = "An automatic ceiling" if self.auto_ceiling else "The features nasality"
+            raise PolezeroError(
+                f"{wish} can be had only with the features polezero and the default roots."
+            )
         if self.mfccs >= self.mel_filters:
             raise PolezeroError(
                 f"{self.mfccs} MFCCs need more than {self.mel_filters} mel filters. "
@@ -93,6 +104,14 @@ class Settings:
         if not isinstance(preset, Settings):
             check_choice("preset", preset, tuple(PRESETS))
             preset = PRESETS[preset]
+        if str(changes.get("ceiling_hz")).lower() == "auto":
+            changes = (
+                {"poles": 13, "zeros": 13} | changes | {"ceiling_hz": 4000, "auto_ceiling": True}
+            )
+        elif "ceiling_hz" in changes:
+            changes.setdefault("auto_ceiling", False)
+        if changes.get("roots", preset.roots) != preset.roots:
+            changes.setdefault("track", None)
         return replace(preset, **changes) if changes else preset
 
     def differences(self, wanted: Settings) -> list[str]:
@@ -103,6 +122,17 @@ class Settings:
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON. ``Settings(**values)`` is the inverse."""
         return vars(self) | {"features": list(self.features)}
+
+    @property
+    def detects(self) -> bool:
+        """Whether the detector chooses the roots."""
+        return "polezero" in self.features and self.roots == "resonances"
+
+    @property
+    def steady(self) -> bool:
+        """Whether neighbouring frames take part in the fit. Plain roots are tracked after it."""
+        fits = not FITTED_KINDS.isdisjoint(self.features)
+        return fits and bool(self.track) and self.roots == "resonances"
 
     @property
     def analysis_rate(self) -> int:
@@ -126,6 +156,8 @@ def _kinds(features: str | tuple[str, ...] | list[str]) -> tuple[str, ...]:
     wanted = [name.strip().lower() for name in names] or [""]
     for name in wanted:
         check_choice("features", name, KINDS)
+    if "nasality" in wanted:  # it is measured at the formants
+        wanted.append("polezero")
     return tuple(kind for kind in KINDS if kind in wanted)
 
 

@@ -3,24 +3,63 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, lru_cache
+from itertools import pairwise
 from math import ceil, log2
+from typing import NamedTuple
 
 import numpy as np
 
-from polezero_fast.features.frames import Excerpt
-from polezero_fast.features.settings import Settings
+from polezero_fast.features.frames import PITCH_WINDOW_S, Excerpt
+from polezero_fast.features.settings import PRESETS, Settings
 from polezero_fast.kernels import lanes, status
-from polezero_fast.kernels.clipping import find_clipping
+from polezero_fast.kernels.clipping import RUN, find_clipping
 from polezero_fast.kernels.fourier import make_fourier
+from polezero_fast.kernels.grid import frequencies
 from polezero_fast.kernels.linear import transform
 from polezero_fast.kernels.pitch import Pitch, find_f0, make_pitch
 from polezero_fast.kernels.resample import make_resampler, resample
 from polezero_fast.kernels.spectrum import power_spectra
 
+# Closer than the harmonics of any voice.
+GRID_STEP_HZ = 62.5
+_SPARE = np.zeros(lanes.WIDTH, np.float32)
+
+
+class Frames(NamedTuple):
+    """Audio at the analysis rate, where each frame starts in it, and which are clipped."""
+
+    samples: np.ndarray
+    starts: np.ndarray
+    clipped: np.ndarray
+
+    def blocks(self, part: slice) -> Frames:
+        """The frames of these blocks of lanes."""
+        chosen = slice(part.start * lanes.WIDTH, part.stop * lanes.WIDTH)
+        return Frames(self.samples, self.starts[chosen], self.clipped[chosen])
+
+
+def framed(
+    excerpts: Sequence[Excerpt], settings: Settings, starts_s: np.ndarray, edges: Sequence[int]
+) -> Frames:
+    """The frames that start at these times, row by row. Excerpts part at the columns ``edges``."""
+    rate, lead = settings.analysis_rate, _pitch_lead(settings)
+    starts = np.rint(starts_s * rate).astype(np.intp)
+    signals, clipped, filled = [], np.zeros(starts.shape, bool), 0
+    for excerpt, (first, stop) in zip(excerpts, pairwise(edges), strict=True):
+        own = starts[:, first:stop]
+        begin, end = int(own.min()) - lead, int(own.max()) + settings.window_samples + lead + 1
+        signals.append(_at_rate(excerpt, rate, begin, end))
+        clipped[:, first:stop] = _clipped(excerpt, starts_s[:, first:stop], settings.window_s)
+        own += filled - begin
+        filled += end - begin
+    starts[:, edges[-1] :] = lead
+    return Frames(np.concatenate([*signals, _SPARE]), starts.reshape(-1), clipped.reshape(-1))
+
 
 class Spectra:
-    """Spectra of a batch of frames, in blocks of lanes.
+    """Spectra of a batch of frames, in blocks of lanes. By default, the excerpts' frames in order.
 
     Attributes:
         count: Number of frames.
@@ -29,32 +68,29 @@ class Spectra:
         codes: A ``kernels.status`` code for each frame.
     """
 
-    def __init__(self, excerpts: Sequence[Excerpt], settings: Settings) -> None:
-        self.excerpts, self.settings = excerpts, settings
-        signals, starts, clipped, filled = [], [], [], 0
-        for excerpt in excerpts:
-            start_s = np.arange(excerpt.frames.start, excerpt.frames.stop) * settings.hop_s
-            firsts = np.rint(start_s * settings.analysis_rate).astype(np.intp)
-            stop = int(firsts[-1]) + settings.window_samples
-            signals.append(_at_rate(excerpt, settings.analysis_rate, int(firsts[0]), stop))
-            starts.append(firsts + (filled - firsts[0]))
-            clipped.append(_clipped(excerpt, start_s, settings.window_s))
-            filled += len(signals[-1])
-        self.count = sum(map(len, starts))
+    def __init__(
+        self, excerpts: Sequence[Excerpt], settings: Settings, frames: Frames | None = None
+    ) -> None:
+        if frames is None:
+            numbers = np.concatenate([np.arange(e.frames.start, e.frames.stop) for e in excerpts])
+            edges = np.cumsum([0, *(len(excerpt.frames) for excerpt in excerpts)]).tolist()
+            frames = framed(excerpts, settings, numbers[None] * settings.hop_s, edges)
+        self.excerpts, self.settings, self.frames = excerpts, settings, frames
+        self.count = len(frames.starts)
         self.fourier = make_fourier(fft_size(settings))
         self.powers = self.blocks(self.fourier.half + 1)
         self.log_gains, self.codes = self.blocks(1), self.blocks(1)
         power_spectra(
             self.fourier,
-            np.concatenate(signals),
-            np.concatenate(starts),
+            frames.samples,
+            frames.starts,
             window(settings),
             self.powers,
             self.log_gains,
             self.codes,
         )
         codes = self.codes.reshape(-1)[: self.count]
-        codes[np.concatenate(clipped) & (codes == status.OK)] = status.CLIPPED
+        codes[frames.clipped & (codes == status.OK)] = status.CLIPPED
 
     def blocks(self, n: int) -> np.ndarray:
         """An uninitialised array for ``n`` values of each frame."""
@@ -63,6 +99,10 @@ class Spectra:
     @cached_property
     def pitch(self) -> np.ndarray:
         """f0 (0 where unvoiced) and the strength of its periodicity."""
+        if lead := _pitch_lead(self.settings):
+            frames = self.frames._replace(starts=self.frames.starts - lead)
+            longer = replace(self.settings, window_s=PITCH_WINDOW_S)
+            return Spectra(self.excerpts, longer, frames).pitch
         found = self.blocks(2)
         find_f0(self.fourier, _pitch_tables(self.settings), self.powers, found)
         return found
@@ -85,6 +125,17 @@ def bin_hz(settings: Settings) -> np.ndarray:
     return np.fft.rfftfreq(fft_size(settings), 1 / settings.analysis_rate)
 
 
+def grid_points(settings: Settings) -> int:
+    """How many frequencies the envelope is sampled at."""
+    by_orders = 2 * (settings.zeros + settings.poles + 1)
+    return max(64, by_orders, ceil(settings.ceiling_hz / GRID_STEP_HZ))
+
+
+def grid_hz(settings: Settings) -> np.ndarray:
+    """The frequencies that the envelope is sampled at."""
+    return frequencies(grid_points(settings)) * settings.ceiling_hz / np.pi
+
+
 @lru_cache(maxsize=8)
 def window(settings: Settings) -> np.ndarray:
     """The taper, sampled at midpoints so that it is symmetric and wastes no sample."""
@@ -101,6 +152,15 @@ def emphasis(settings: Settings, hz: np.ndarray, factor: float) -> np.ndarray:
 @lru_cache(maxsize=8)
 def _pitch_tables(settings: Settings) -> Pitch:
     return make_pitch(make_fourier(fft_size(settings)), window(settings), settings.analysis_rate)
+
+
+def _pitch_lead(settings: Settings) -> int:
+    """How many samples before a frame the search for its f0 begins. The papers' is the frame."""
+    if settings.roots == "plain" and settings.window_s >= PRESETS["paper2"].window_s:
+        return 0
+    return max(
+        0, ceil((round(PITCH_WINDOW_S * settings.analysis_rate) - settings.window_samples) / 2)
+    )
 
 
 def _at_rate(excerpt: Excerpt, rate: int, start: int, stop: int) -> np.ndarray:
@@ -127,8 +187,9 @@ def _held(excerpt: Excerpt, start: int, stop: int) -> np.ndarray:
 
 def _clipped(excerpt: Excerpt, start_s: np.ndarray, window_s: float) -> np.ndarray:
     starts = np.rint(start_s * excerpt.sample_rate).astype(np.intp)
-    length = round(window_s * excerpt.sample_rate)
-    samples = _held(excerpt, int(starts[0]), int(starts[-1]) + length)
-    clipped = np.empty(len(starts), bool)
-    find_clipping(samples, starts - starts[0], length, clipped)
+    first, length = int(starts.min()), round(window_s * excerpt.sample_rate)
+    samples = _held(excerpt, first, int(starts.max()) + length)
+    clipped = np.empty(starts.shape, bool)
+    runs = np.empty((len(samples) // RUN + 1, 4), np.float32)
+    find_clipping(samples, (starts - first).reshape(-1), length, runs, clipped.reshape(-1))
     return clipped

@@ -1,4 +1,4 @@
-"""Keeping each pole and zero in one column through a segment."""
+"""Keeping each plain root in one column through a segment."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ from polezero_fast.kernels.tracking import follow, running_median
 REACH_S = 0.03
 
 
-def track(columns: np.ndarray, candidates: np.ndarray, settings: Settings) -> None:
-    """Give each column of one segment, in place, the candidate nearest its running median.
+def track(columns: np.ndarray, settings: Settings) -> None:
+    """Give each column of one segment, in place, the root nearest its running median.
 
     Rows alternate frequencies and bandwidths.
     """
@@ -22,5 +22,5 @@ def track(columns: np.ndarray, candidates: np.ndarray, settings: Settings) -> No
     for hz, guide in zip(columns[::2], guides, strict=True):
         running_median(hz, reach, ordered, guide)
     tracked = np.empty(columns.shape, np.float32)
-    follow(guides, np.ascontiguousarray(candidates), tracked)
+    follow(guides, np.ascontiguousarray(columns), tracked)
     columns[:] = tracked

@@ -17,6 +17,8 @@ from polezero_fast.kernels.linear import dot, factorise, row_start, solve
 
 # The share by which the diagonal of the first H is raised (Marquardt damping); set by judgement.
 DAMPING = 1e-6
+# More for a group, whose one step has no second chance. It gave the least error on real speech.
+GROUP_DAMPING = 3e-5
 
 
 @step
@@ -87,3 +89,42 @@ def refine(
                 cost = where(better, trial_cost, cost)
                 alpha = where(better, minimum(2 * alpha, 1), 0.5 * alpha)
         block(costs, n)[0] = cost
+
+
+@kernel
+def refine_groups(
+    grid: Grid,
+    log_magnitudes: np.ndarray,
+    keys: int,
+    steps: int,
+    thetas: np.ndarray,
+    costs: np.ndarray,
+) -> None:
+    """Fit each further member of a group from its key frame's model, by Gauss-Newton steps.
+
+    The first ``keys`` blocks are fitted already, and their matrices serve their whole groups.
+    """
+    size = grid.zeros + grid.poles + 1
+    factor, gradient = buffer(row_start(size)), buffer(size)
+    trial, trial_gradient = buffer(size), buffer(size)
+    for n in range(keys if len(thetas) > keys else 0):
+        gauss_newton(grid, block(thetas, n), splat(GROUP_DAMPING), factor)
+        factorise(factor, size)
+        for member in range(n + keys, len(thetas), keys):
+            theta, log_magnitude = block(thetas, member), block(log_magnitudes, member)
+            for i in range(size):
+                theta[i] = block(thetas, n)[i]
+            cost, alpha = criterion(grid, log_magnitude, theta, gradient), splat(1)
+            for _ in range(steps):
+                for i in range(size):
+                    trial[i] = gradient[i]
+                apply_inverse_hessian(factor, factor, 0, trial, size)
+                for i in range(size):
+                    trial[i] = theta[i] - alpha * trial[i]
+                trial_cost = criterion(grid, log_magnitude, trial, trial_gradient)
+                better = trial_cost < cost
+                for i in range(size):
+                    theta[i] = where(better, trial[i], theta[i])
+                    gradient[i] = where(better, trial_gradient[i], gradient[i])
+                cost, alpha = where(better, trial_cost, cost), where(better, alpha, 0.5 * alpha)
+            block(costs, member)[0] = cost

@@ -25,6 +25,7 @@ PILE_UP = 2
 NEAR_SHARE = 0.15
 NEAR_LEVELS = 8
 SQUARE_SHARE = 0.25
+RUN = 128
 
 
 @step
@@ -54,9 +55,34 @@ def _piles_up(frame: Buffer, following: Buffer, count: int, sign: float) -> bool
 
 
 @kernel
-def find_clipping(samples: np.ndarray, starts: np.ndarray, length: int, out: np.ndarray) -> None:
-    """Write whether each frame of ``length`` samples, at these starts, is clipped."""
+def find_clipping(
+    samples: np.ndarray, starts: np.ndarray, length: int, runs: np.ndarray, out: np.ndarray
+) -> None:
+    """Write whether each frame of ``length`` samples, at these starts, is clipped.
+
+    ``runs`` is room for four values of each ``RUN`` samples.
+    """
     count = (length - 1) // WIDTH
+    # Only a repeated value that nothing near it passes can be an extreme. Most frames have none.
+    for run in range(len(runs)):
+        at = run * RUN
+        high = low = flat_high = flat_low = splat(0)
+        for i in range(RUN // WIDTH if at + RUN < len(samples) else 0):
+            here, following = lanes_at(samples, at)[i], lanes_at(samples, at + 1)[i]
+            flat = where(here == following, here, 0)
+            high, low = maximum(here, high), maximum(-here, low)
+            flat_high, flat_low = maximum(flat, flat_high), maximum(-flat, flat_low)
+        runs[run, 0], runs[run, 1] = greatest(high), greatest(low)
+        runs[run, 2], runs[run, 3] = greatest(flat_high), greatest(flat_low)
+        if at + RUN >= len(samples):
+            runs[run, 2] = runs[run, 3] = np.inf
     for n in range(len(starts)):
         frame, following = lanes_at(samples, starts[n]), lanes_at(samples, starts[n] + 1)
-        out[n] = _piles_up(frame, following, count, 1.0) or _piles_up(frame, following, count, -1.0)
+        first, last = np.uintp(starts[n] // RUN), np.uintp((starts[n] + count * WIDTH - 1) // RUN)
+        out[n] = False
+        for side in range(2):
+            inner, flat = np.float32(0), max(runs[first, 2 + side], runs[last, 2 + side])
+            for run in range(first + 1, last):
+                inner, flat = max(inner, runs[run, side]), max(flat, runs[run, 2 + side])
+            if flat >= inner and flat > 0 and _piles_up(frame, following, count, 1.0 - 2 * side):
+                out[n] = True

@@ -123,3 +123,17 @@ def envelopes(
         for point in range(points):
             envelope[point] = LEVEL_STEP * floor((envelope[point] - mean) / LEVEL_STEP + 0.5)
         block(means, n)[0] = mean
+
+
+@kernel
+def cell_levels(powers: np.ndarray, edges: np.ndarray, means: np.ndarray, out: np.ndarray) -> None:
+    """The log RMS magnitude of the bins between each two ``edges``, less the envelope's mean."""
+    for n in range(len(out)):
+        power = block(powers, n)
+        for cell in range(out.shape[1]):
+            first, stop = edges[cell], max(edges[cell + 1], edges[cell] + 1)
+            total = splat(0)
+            for k in range(first, stop):
+                total += power[k]
+            level = 0.5 * log(total * (1 / (stop - first))) - block(means, n)[0]
+            block(out, n)[cell] = LEVEL_STEP * floor(level / LEVEL_STEP + 0.5)

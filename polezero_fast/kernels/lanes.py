@@ -1,7 +1,7 @@
 """A Numba type for 16 float32 values, one per frame, that LLVM maps to SIMD registers.
 
-Kernels written on it read as scalar maths. Nothing crosses from one lane to another, so a
-frame's result does not depend on its neighbours. Between kernels, data lies in arrays of shape
+Kernels written on it read as scalar maths, and a frame's result does not depend on which lane
+it has. Between kernels, data lies in arrays of shape
 ``(blocks, n, WIDTH)``.
 """
 
@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
+from ctypes import addressof, c_char
 from typing import Any
 
 import numpy as np
@@ -31,8 +32,8 @@ Buffer = Any  # a pointer to Lanes, not bounds-checked; `buffer + n` skips n of 
 def empty(blocks: int, n: int) -> np.ndarray:
     """An array for ``n`` values of each frame, aligned to cache lines."""
     spare = np.empty((blocks * n + 1) * WIDTH, np.float32)
-    skip = -spare.__array_interface__["data"][0] // 4 % WIDTH
-    return spare[skip : skip + blocks * n * WIDTH].reshape(blocks, n, WIDTH)
+    skip = -addressof(c_char.from_buffer(spare.data)) % (4 * WIDTH)  # far quicker than .ctypes
+    return np.ndarray((blocks, n, WIDTH), np.float32, spare, skip)
 
 
 def pack(rows: np.ndarray) -> np.ndarray:
@@ -196,17 +197,24 @@ def block(typing: Any, array: Any, index: Any) -> Any:
     return (_buffer(array, types.intp), emit) if fits else None
 
 
+def _holds_floats(source: Any) -> bool:
+    return source == _buffer or (source.dtype, source.layout) == (types.float32, "C")
+
+
+def _flat(context: Any, builder: Any, source: Any, value: Any) -> Any:
+    if source == _buffer:
+        return builder.bitcast(value, ir.FloatType().as_pointer())
+    return context.make_array(source)(context, builder, value).data
+
+
 @intrinsic
 def scalars(typing: Any, source: Any) -> Any:
     """The float32 values of a buffer or a C-ordered array, as a flat pointer."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        if source == _buffer:
-            return builder.bitcast(values[0], ir.FloatType().as_pointer())
-        return context.make_array(source)(context, builder, values[0]).data
+        return _flat(context, builder, source, values[0])
 
-    fits = source == _buffer or (source.dtype, source.layout) == (types.float32, "C")
-    return (types.CPointer(types.float32)(source), emit) if fits else None
+    return (types.CPointer(types.float32)(source), emit) if _holds_floats(source) else None
 
 
 def _indexed(result: Any) -> Callable:
@@ -238,15 +246,14 @@ def _store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 
 @intrinsic
-def lanes_at(typing: Any, array: Any, first: Any) -> Any:
-    """A buffer over a float32 array from element ``first``, with neighbours in the lanes."""
+def lanes_at(typing: Any, source: Any, first: Any) -> Any:
+    """A buffer over ``scalars(source)`` from element ``first``, with neighbours in the lanes."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        data = context.make_array(array)(context, builder, values[0]).data
+        data = _flat(context, builder, source, values[0])
         return builder.bitcast(builder.gep(data, [values[1]]), _LLVM[_buffer])
 
-    fits = (array.dtype, array.layout) == (types.float32, "C")
-    return (_buffer(array, types.intp), emit) if fits else None
+    return (_buffer(source, types.intp), emit) if _holds_floats(source) else None
 
 
 @intrinsic
@@ -268,8 +275,7 @@ def gather(typing: Any, items: Any, index: Any) -> Any:
 def _across(combine: Callable) -> Any:
     def emit(builder: Any, x: Any) -> Any:
         for shift in (8, 4, 2, 1):
-            turned = builder.shuffle_vector(x, x, _INTS([i ^ shift for i in range(WIDTH)]))
-            x = combine(builder, x, turned)
+            x = combine(builder, x, _shuffled(builder, x, x, (i ^ shift for i in range(WIDTH))))
         return builder.extract_element(x, ir.IntType(32)(0))
 
     return _primitive(types.float32, emit)
@@ -277,3 +283,39 @@ def _across(combine: Callable) -> Any:
 
 # For the few kernels that put neighbouring samples, not frames, in the lanes.
 total, greatest = _across(_arithmetic("fadd")), _across(_choice(">"))
+
+
+def _shuffled(builder: Any, x: Any, y: Any, order: Any) -> Any:
+    return builder.shuffle_vector(x, y, _INTS(list(order)))
+
+
+@intrinsic(prefer_literal=True)
+def slid(typing: Any, x: Any, y: Any, first: Any) -> Any:
+    """``WIDTH`` lanes of x and then y, from lane ``first``, which must be a literal number."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _shuffled(
+            builder, values[0], values[1], range(first.literal_value, first.literal_value + WIDTH)
+        )
+
+    return _lanes(_lanes, _lanes, first), emit
+
+
+@intrinsic
+def transpose(typing: Any, rows: Any) -> Any:
+    """Turn the first ``WIDTH`` values of a buffer, as a square, about its diagonal."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        places = [builder.gep(values[0], [ir.IntType(32)(n)]) for n in range(WIDTH)]
+        square = [builder.load(place) for place in places]
+        for size in (8, 4, 2, 1):  # swap the off-diagonal blocks of this size
+            low = [n - size + WIDTH if n & size else n for n in range(WIDTH)]
+            high = [n + WIDTH if n & size else n + size for n in range(WIDTH)]
+            for n in (n for n in range(WIDTH) if not n & size):
+                pair = square[n], square[n + size]
+                square[n], square[n + size] = (_shuffled(builder, *pair, o) for o in (low, high))
+        for row, place in zip(square, places, strict=True):
+            builder.store(row, place)
+        return context.get_dummy_value()
+
+    return types.none(_buffer), emit

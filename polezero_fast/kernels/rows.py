@@ -1,37 +1,23 @@
-"""From blocks of lanes to table columns, with NaN for whatever was not measured."""
+"""From blocks of lanes to table columns."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from polezero_fast.kernels.jit import kernel
-from polezero_fast.kernels.lanes import WIDTH, block, lanes_at, where
-from polezero_fast.kernels.roots import NO_ROOT
-from polezero_fast.kernels.status import UNMEASURED
+from polezero_fast.kernels.lanes import WIDTH
 
 
 @kernel
-def write_values(
-    blocks: np.ndarray, codes: np.ndarray, columns: np.ndarray, column: int, frame: int
+def write_columns(
+    blocks: np.ndarray, places: np.ndarray, columns: np.ndarray, column: int, frame: int
 ) -> None:
-    """Copy blocks into ``columns[column:, frame:]``, with NaN for frames that have no values."""
-    for i in range(blocks.shape[1]):
-        out = lanes_at(columns, (column + i) * columns.shape[1] + frame)
-        for n in range(len(blocks)):
-            out[n] = where(block(codes, n)[0] < UNMEASURED, block(blocks, n)[i], np.nan)
+    """Copy the lanes at ``places`` into ``columns[column:, frame:]``.
 
-
-@kernel
-def write_roots(
-    roots: np.ndarray, codes: np.ndarray, columns: np.ndarray, column: int, frame: int
-) -> None:
-    """Copy lists of roots as ``write_values`` does, each frequency followed by its bandwidth."""
-    count = roots.shape[1] // 2
-    for i in range(count):
-        hz = lanes_at(columns, (column + 2 * i) * columns.shape[1] + frame)
-        bandwidth = hz + columns.shape[1] // WIDTH
-        for n in range(len(roots)):
-            listed = block(roots, n)
-            present = (block(codes, n)[0] < UNMEASURED) & (listed[i] < NO_ROOT)
-            hz[n] = where(present, listed[i], np.nan)
-            bandwidth[n] = where(present, listed[count + i], np.nan)
+    Places past the end wrap around, so that a key frame's values serve its whole group.
+    """
+    count = np.uint32(len(blocks))
+    for row in range(len(places)):
+        block, lane = np.uint32(places[row] // WIDTH) % count, np.uint32(places[row] % WIDTH)
+        for i in range(blocks.shape[1]):
+            columns[np.uintp(column + i), np.uintp(frame + row)] = blocks[block, i, lane]

@@ -14,10 +14,12 @@ from polezero_fast.kernels.lanes import (
     Mask,
     block,
     buffer,
+    lanes_at,
     maximum,
     minimum,
     scalars,
     splat,
+    transpose,
     where,
 )
 
@@ -55,17 +57,19 @@ def power_spectra(
     """Periodograms of the frames at ``starts``, less their DC and scaled to 1 peak to peak.
 
     The scale goes to ``log_gains``, so that nothing after this depends on the recording level.
+    ``samples`` must go on for ``WIDTH`` past the last frame.
     """
-    length, taper, signal = len(window), scalars(window), scalars(samples)
-    x = buffer(2 * fourier.half)
-    flat, area = scalars(x), 0.0
+    length, taper = len(window), scalars(window)
+    x, area = buffer(2 * fourier.half + WIDTH), 0.0
     for t in range(length):
         area += taper[t]
     for n in range(len(powers)):
         for lane in range(WIDTH):
-            first = starts[min(n * WIDTH + lane, len(starts) - 1)]
-            for t in range(length):
-                flat[t * WIDTH + lane] = signal[first + t]
+            frame = lanes_at(samples, starts[min(n * WIDTH + lane, len(starts) - 1)])
+            for t in range(0, length, WIDTH):
+                x[t + lane] = frame[t >> 4]
+        for t in range(0, length, WIDTH):
+            transpose(x + t)
         low = high = x[0]
         total = splat(0)
         for t in range(length):

@@ -7,29 +7,30 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
+import pyarrow.compute as pc
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from polezero_fast.bulk.ceilings import with_ceilings
 from polezero_fast.bulk.corpus_run import as_dataset, with_datasets_opened
-from polezero_fast.bulk.plan import probe
+from polezero_fast.bulk.plan import Piece, probe
 from polezero_fast.corpus.audio import open_audio
 from polezero_fast.corpus.recording import Recording
 from polezero_fast.corpus.segments import Segment, Selection, no_such_label, read_segments
 from polezero_fast.corpus.sources import Corpus, listed, load_corpus
 from polezero_fast.errors import PolezeroError
-from polezero_fast.export.tables import selected
 from polezero_fast.features.frames import Excerpt, frames_within, sample_span
 from polezero_fast.features.settings import Settings, check_choice
 from polezero_fast.plots import speech
+from polezero_fast.plots.corpus import draw_murmur, draw_speakers, draw_vowels
 from polezero_fast.plots.names import PLOT_KINDS
-from polezero_fast.plots.style import save
+from polezero_fast.plots.style import literal, save
 from polezero_fast.store.dataset import Dataset, is_dataset, new_place
 from polezero_fast.store.files import FilePath
 from polezero_fast.store.outputs import PICTURE, check_output
 
 _SHOWN_S, _CONTEXT_S = 3.0, 0.25
-_MOST_ROWS = 2_000_000
+_OF_DATASETS = {"speakers": draw_speakers, "vowels": draw_vowels, "murmur": draw_murmur}
 
 
 def plot(
@@ -38,6 +39,7 @@ def plot(
     kind: str | None = None,
     *,
     recording: str | None = None,
+    speaker: str | None = None,
     start_s: float | None = None,
     end_s: float | None = None,
     time_s: float | None = None,
@@ -56,17 +58,18 @@ def plot(
     Args:
         corpus: Recordings, or a dataset.
         output: The file.
-        kind: ``"spectrogram"``, ``"frame"``, ``"zplane"`` or ``"speakers"``. By default the first
-            for one recording (or the second, given a time), and the last for several.
+        kind: Of one recording, ``"spectrogram"`` (the default), ``"frame"`` (given a time) or
+            ``"zplane"``. Of several, ``"speakers"`` (the default), ``"vowels"`` or ``"murmur"``.
         recording: The name of the one to show, if the corpus has several.
+        speaker: For the last three kinds, show only this speaker's tokens.
         start_s, end_s: Of a spectrogram.
         time_s: Of a frame.
-        labels: For ``"speakers"``, the segments to pool. Otherwise, show the longest such segment.
+        labels: The tokens to show or, in one recording, to show the longest of.
         tier, channel, speaker_folder, annotations, jobs, progress, preset, settings: As for
             ``extract_corpus``.
 
     Returns:
-        Why each recording was left out of a picture of speakers, by name, as for ``export``.
+        Why each recording was left out of a picture of several, by name, as for ``export``.
     """
     check_output(output, PICTURE)
     corpus = listed(corpus)
@@ -83,9 +86,8 @@ def plot(
     kind = kind or ("speakers" if len(found) > 1 else "spectrogram" if time_s is None else "frame")
     check_choice("kind", kind, PLOT_KINDS)
     figure = Figure(figsize=(7.2, 4), layout="constrained")
-    ax = figure.add_subplot()
     left_out: dict[str, str] = {}
-    if kind == "speakers":
+    if kind in _OF_DATASETS:
         with as_dataset(
             corpus,
             labels,
@@ -96,49 +98,56 @@ def plot(
             **finding,
             **settings,
         ) as (dataset, left_out):
-            speech.speakers(_root_rows(dataset, labels), ax=ax)
-        figure.set_figwidth(max(7.2, 0.3 * len(ax.get_xticks())))
+            _OF_DATASETS[kind](figure, dataset, labels, speaker)
     elif len(found) != 1:
         raise PolezeroError(
             f"A {kind} shows one recording, and {len(found)} were found. Name one with --recording."
         )
     else:
-        stored = Dataset(str(corpus[0])).settings if is_dataset(corpus[0]) else None
+        stored = Dataset(str(corpus[0])) if is_dataset(corpus[0]) else None
         if stored and not Path(found[0].path).exists():
             raise PolezeroError(f"{found[0].path} has moved or is gone. {new_place(corpus[0])}")
-        chosen = Settings.of(preset or stored, **settings)
-        _draw(ax, kind, found[0], chosen, Selection.of(labels, tier), start_s, end_s, time_s)
+        chosen = Settings.of(preset or (stored.settings if stored else None), **settings)
+        whole = probe(found[0], chosen)
+        if whole.failure is not None:
+            raise PolezeroError(whole.failure)
+        chosen = Settings.of(_with_ceiling(chosen, whole, stored), features="polezero")
+        _draw(
+            figure.add_subplot(),
+            kind,
+            whole,
+            chosen,
+            Selection.of(labels, tier),
+            start_s,
+            end_s,
+            time_s,
+        )
     save(figure, output)
     return left_out
 
 
-def _root_rows(dataset: Dataset, labels: str | Iterable[str] | None) -> pa.Table:
-    roots = [
-        name for name in dataset.columns if name.startswith(("pole", "zero")) and "bw" not in name
-    ]
-    if not roots:
-        raise PolezeroError(
-            f"{dataset.folder} has no pole columns. Extract it with --features polezero."
-        )
-    every = 1 + dataset.rows // _MOST_ROWS
-    tables = selected(dataset, labels, ["recording", "speaker", "label", *roots])
-    return pa.concat_tables(table[::every] for table in tables)
+def _with_ceiling(settings: Settings, whole: Piece, dataset: Dataset | None) -> Settings:
+    """The settings with an automatic ceiling settled: as the dataset has it, if it does."""
+    if not settings.auto_ceiling:
+        return settings
+    stored = dataset is not None and dataset.settings.auto_ceiling
+    for table in dataset.tables(["recording", "ceiling_hz"]) if dataset and stored else ():
+        if (row := pc.index(table["recording"], whole.recording.name).as_py()) >= 0:
+            return Settings.of(settings, ceiling_hz=table["ceiling_hz"][row].as_py())
+    return Settings.of(settings, ceiling_hz=with_ceilings([whole], settings, 1)[0].ceiling_hz)
 
 
 def _draw(
     ax: Axes,
     kind: str,
-    recording: Recording,
+    whole: Piece,
     settings: Settings,
     selection: Selection,
     start_s: float | None,
     end_s: float | None,
     time_s: float | None,
 ) -> None:
-    whole = probe(recording, settings)
-    if whole.failure is not None:
-        raise PolezeroError(whole.failure)
-    rate = whole.info.sample_rate
+    recording, rate = whole.recording, whole.info.sample_rate
     segments = _segments(recording, selection, rate)
     first_s, last_s = recording.start_s, min(recording.start_s + _SHOWN_S, whole.info.duration_s)
     if selection.labels:
@@ -166,7 +175,10 @@ def _draw(
         )
     else:
         draw = speech.frame if kind == "frame" else speech.zplane
-        draw(excerpt, rate, (first_s + last_s) / 2, settings=settings, ax=ax)
+        middle_s = (first_s + last_s) / 2
+        draw(excerpt, rate, middle_s, settings=settings, ax=ax)
+        here = [s.label for s in segments if s.label and s.start_s <= middle_s < s.end_s]
+        ax.set_title(literal(", ".join([recording.name, *here, ax.get_title()])))
 
 
 def _segments(recording: Recording, selection: Selection, rate: int) -> list[Segment]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
 from matplotlib import rc_context
 from matplotlib.axes import Axes
@@ -14,6 +15,10 @@ from polezero_fast.store.outputs import PICTURE, PICTURE_MARK, replacing
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
 ROOT_COLOURS = {"pole": COLOURS[1], "zero": COLOURS[0]}
+ROOT_MARKS: dict[str, dict[str, Any]] = {
+    kind: {"marker": marker, "linestyle": "none", "color": ROOT_COLOURS[kind], "fillstyle": "none"}
+    for kind, marker in (("pole", "x"), ("zero", "o"))
+}
 ROOT_WORDS = {"pole": "formant", "zero": "anti-formant"}
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 from scipy.optimize import brentq
@@ -11,6 +12,13 @@ from scipy.signal import lfilter, resample_poly
 Resonances = tuple[tuple[float, float], ...]  # (frequency, bandwidth) in Hz
 
 PULSES = ("impulse", "rosenberg", "klatt", "lf")
+
+
+class Filter(Protocol):
+    """A vocal tract of any kind."""
+
+    def filtered(self, source: np.ndarray, rate: int) -> np.ndarray:
+        """The sound that this source makes."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +40,10 @@ class Tract:
             return product / product.sum()
 
         return polynomial(self.zeros), polynomial(self.poles)
+
+    def filtered(self, source: np.ndarray, rate: int) -> np.ndarray:
+        """The sound that this source makes."""
+        return lfilter(*self.polynomials(rate), source)
 
 
 @dataclass(frozen=True)
@@ -62,12 +74,12 @@ class Voice:
 
 
 def synthesise(
-    tract: Tract, voice: Voice, seconds: float, rate: int, rng: np.random.Generator
+    tract: Filter, voice: Voice, seconds: float, rate: int, rng: np.random.Generator
 ) -> np.ndarray:
     """Filter the glottal source through the tract, giving a steady sound with unit RMS."""
     settling = round(0.06 * rate)
     source = _source(voice, settling + round(seconds * rate), rate, rng)
-    sound = lfilter(*tract.polynomials(rate), source)[settling:]
+    sound = tract.filtered(source, rate)[settling:]
     return (sound - sound.mean()) / sound.std()
 
 

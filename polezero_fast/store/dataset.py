@@ -28,6 +28,7 @@ from polezero_fast.features.arrow import as_numpy
 from polezero_fast.features.columns import measured_columns
 from polezero_fast.features.settings import Settings, check_choice
 from polezero_fast.store.files import METADATA_KEY, FilePath, arrow_file, check_stamp, stamp
+from polezero_fast.store.tokens import TOKENS_KEY, decoded, joined
 
 PART_NAME = re.compile(r"part-(?P<number>\d+)-of-(?P<count>\d+)-(?P<key>[0-9a-f]+)\.parquet")
 # Exists while a run is unfinished, and holds its parts under a suffix that no reader takes up.
@@ -83,7 +84,7 @@ class Footer:
     settings: Settings
     selection: Selection
     sources: str  # a hash of the corpus's paths, and of the options for reading it
-    weights_hash: str | None  # of the root selector; format version 1 has none
+    weights_hash: str | None  # of the detector; format version 1 has none
     rows: int = 0
     recordings: list[Measured] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
@@ -177,6 +178,13 @@ def part_tables(path: Path, columns: Sequence[str] | None = None) -> Iterator[pa
                 yield table
 
 
+def part_tokens(path: Path) -> list[pa.Table]:
+    """The table of ``store.tokens``. A part with no rows, or of format version 1, has none."""
+    with parquet_file(path) as file:
+        text = (file.metadata.metadata or {}).get(TOKENS_KEY)
+        return [] if text is None else [decoded(text)]
+
+
 def is_dataset(source: object) -> bool:
     """Whether this is a folder that ``extract`` wrote, or began to."""
     if not isinstance(source, str | Path) or not (folder := Path(source)).is_dir():
@@ -205,7 +213,7 @@ class Dataset:
     Attributes:
         settings: What was measured, and how.
         selection: The labels and tier that were analysed.
-        weights_hash: Identifies the networks that chose the roots. None if release 0.1.0 wrote it.
+        weights_hash: Identifies the network that chose the roots. None if release 0.1.0 wrote it.
     """
 
     def __init__(self, folder: FilePath) -> None:
@@ -238,10 +246,16 @@ class Dataset:
                 found.setdefault(measured.recording.name, measured)
         return found
 
-    @property
+    @cached_property
     def columns(self) -> list[str]:
         """The names of the measured columns."""
-        return [column.name for column in measured_columns(self.settings)]
+        held = part_schema(self.parts[0]).names  # format version 1 has fewer
+        return [column.name for column in measured_columns(self.settings) if column.name in held]
+
+    @property
+    def has_estimates(self) -> bool:
+        """Whether it can give each token's estimates. Format version 1 and plain roots cannot."""
+        return self.settings.detects and self.weights_hash is not None
 
     @property
     def rows(self) -> int:
@@ -278,6 +292,14 @@ class Dataset:
         """All rows in order, a row group at a time. No table is empty."""
         for path in self.parts:
             yield from part_tables(path, columns)
+
+    def tables_with_tokens(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+        """As ``tables``, with the columns of ``store.tokens`` joined to each frame."""
+        for path in self.parts:
+            tokens, first = part_tokens(path), 0
+            for table in part_tables(path, columns):
+                yield joined(table, first, *tokens) if tokens else table
+                first += len(table)
 
 
 def _check_belong_together(parts: Sequence[Path], footers: Sequence[Footer]) -> None:

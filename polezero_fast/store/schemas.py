@@ -60,7 +60,10 @@ def carried_name(name: str, settings: Settings) -> str:
 def published() -> dict[str, str]:
     """The text of each file in data_schemas/."""
     tables = {
-        "features": ("dataset", [*IDENTITY, *measured_columns(Settings(features=KINDS))]),
+        "features": (
+            "dataset",
+            [*IDENTITY, *measured_columns(Settings(features=KINDS, auto_ceiling=True))],
+        ),
         "problems": ("dataset", PROBLEMS),
         "scores": ("scores", [*SCORES, *_WITHHELD]),
         "trials": ("scores", TRIALS),

@@ -41,5 +41,5 @@ def header_of(schema: pa.Schema) -> dict[str, Any]:
 
 
 def left_out(table: pa.Table) -> dict[str, str]:
-    """Why, by name, each recording behind a table from ``score_corpora`` could not be used."""
+    """Why, by name, each recording behind ``score_corpora`` or ``estimates`` was not used."""
     return header_of(table.schema).get("left_out", {})

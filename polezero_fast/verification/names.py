@@ -4,6 +4,7 @@ SYSTEMS = (
     "polezero",
     "polezero-six",
     "polezero-roots",
+    "polezero-tokens",
     "formants",
     "mfcc",
     "mfcc-paper1",

@@ -8,18 +8,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from polezero_fast.store.files import FilePath
+from polezero_fast.corpus.identity import sha256
 from polezero_fast.verification.plan import Plan
 from polezero_fast.verification.reference import Reference
 from polezero_fast.verification.speech.source import Source
 from polezero_fast.verification.speech.tokens import Side, counted, passages_of, seconds_of
 from polezero_fast.verification.validation import same_session_targets
-
-
-def sha256(path: FilePath) -> str:
-    """The hash of a file's bytes."""
-    with Path(path).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def hashes(paths: Iterable[str]) -> dict[str, str]:

@@ -28,6 +28,8 @@ SETTINGS_BEHIND = {
 # A channel is expected to move the nth cepstral coefficient by this over the root of n.
 _CHANNEL_NEPERS = 0.1
 ALL_SPEECH_SYSTEMS = ("polezero", "mfcc-tuned")
+# A token's own estimates, which stand for each of its frames.
+TOKEN_COLUMNS = (*resonance_names("token_pole", 5), *resonance_names("token_zero", 4))
 
 
 class Stream(NamedTuple):
@@ -95,6 +97,11 @@ class System:
     def dataset_columns(self) -> list[str]:
         """The columns that it reads from ``extract``'s: its own, then a level to find speech by."""
         return [*self.columns, "level_db"] if self.all_speech else self.columns
+
+    @property
+    def needs_audio(self) -> bool:
+        """Whether its features are other than the columns of a dataset's frames."""
+        return bool(self.warpings) or self.streams[0].columns == TOKEN_COLUMNS
 
     @property
     def top_hz(self) -> int:
@@ -187,6 +194,9 @@ def named_system(name: str, band: Band, labelled: bool = True, paper: str = "pap
             )
             columns = (*resonance_names("pole", count), *resonance_names("zero", count))
             return System(name, settings, (Stream(columns, 32, "diag", "linear"),), relevance=4)
+        case "polezero-tokens":
+            stream = Stream(TOKEN_COLUMNS, 2, "full", "linear", name="the murmur's poles and zeros")
+            return System(name, Settings(hop_s=0.01), (stream,), relevance=4)
         case "mfcc-tuned":
             count = 40 if wide else 24
             settings = Settings.of(

@@ -43,6 +43,8 @@ def _features(system: System) -> str:
         mean = ", less each recording's mean" if system.remove_mean else ""
         filters = f"{settings.mel_filters} filters up to {settings.ceiling_hz} Hz"
         return f"{settings.mfccs} MFCCs from {filters}{mean}."
+    if system.needs_audio:
+        return "Frequencies and bandwidths of 5 poles and 4 zeros, fitted to each token's murmur."
     names = [name.removesuffix("_hz") for name in system.columns if "_bw_" not in name]
     values = "Frequencies and bandwidths" if len(names) < len(system.columns) else "Frequencies"
     model = "an all-pole model"

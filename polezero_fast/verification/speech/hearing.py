@@ -94,7 +94,7 @@ class Listener:
         self.source.check_readable(() if system.all_speech else self.labels)
         # These systems take a mean or a level over each whole recording.
         whole = not system.warpings and (system.remove_mean or system.all_speech)
-        for recording, _, info, _, _, failure in self.source.pieces:
+        for recording, _, info, _, _, failure, _ in self.source.pieces:
             if failure is not None:
                 left_out[recording.name] = failure
             elif info.sample_rate < 2 * system.top_hz:

@@ -17,7 +17,7 @@ from polezero_fast.corpus.segments import Segment, Selection, read_segments, tie
 from polezero_fast.errors import PolezeroError
 from polezero_fast.features.arrow import as_numpy
 from polezero_fast.features.frames import Excerpt, frame_times
-from polezero_fast.features.measure import measure
+from polezero_fast.features.measure import measure_with_tokens
 from polezero_fast.features.passages import Findings, Span, read_span, surveyed, within
 from polezero_fast.features.survey import Survey
 from polezero_fast.features.warped import warped_cepstra
@@ -152,12 +152,18 @@ def _sent(audio: Excerpt, channel: Channel, seed: list[int]) -> Excerpt:
 def _column_runs(audio: Excerpt, segments: Sequence[Segment], system: System) -> Iterator[Run]:
     """The columns that ``extract`` would give, and the level last for the system ``generic``."""
     excerpts = [within(audio, system.settings, s.start_s, s.end_s) for s in segments]
-    table = measure(excerpts, system.settings)
+    edges = list(pairwise(np.cumsum([0, *(len(excerpt.frames) for excerpt in excerpts)])))
+    tokens = [range(first, stop) for first, stop in edges if stop > first and system.needs_audio]
+    middles = [rows[len(rows) // 4 : len(rows) - len(rows) // 4] for rows in tokens]
+    table, murmurs = measure_with_tokens(excerpts, system.settings, middles)
     if not len(table):
         return
-    names = system.dataset_columns
-    times, values = as_numpy(table["time_s"]), np.stack([as_numpy(table[n]) for n in names]).T
-    edges = pairwise(np.cumsum([0, *(len(excerpt.frames) for excerpt in excerpts)]))
+    times = as_numpy(table["time_s"])
+    if murmurs is None:
+        values = np.stack([as_numpy(table[name]) for name in system.dataset_columns]).T
+    else:
+        values = np.stack([murmurs.hz, murmurs.bandwidths_hz], axis=2).reshape(len(tokens), -1)
+        values = values[:, : len(system.columns)].repeat(list(map(len, tokens)), axis=0)
     for segment, (first, stop) in zip(segments, edges, strict=True):
         if stop > first:
             yield Run(

@@ -19,13 +19,14 @@ from polezero_fast.verification.systems import SETTINGS_BEHIND, System
 
 def adopted(system: System, dataset: Dataset) -> System:
     """The system with the dataset's settings, if the dataset has its columns."""
-    if not set(system.columns) <= set(dataset.columns):
+    if dataset.settings.auto_ceiling or not set(system.columns) <= set(dataset.columns):
         return system
     own, stored = system.settings, dataset.settings
     hop_s = own.hop_s if _is_multiple(own.hop_s, stored.hop_s) else stored.hop_s
-    return replace(
-        system, settings=replace(stored, features=own.features, roots=own.roots, hop_s=hop_s)
-    )
+    # Only plain roots that were tracked on purpose are tracked here.
+    track = stored.track if stored.roots == own.roots else own.track
+    settings = replace(stored, features=own.features, roots=own.roots, hop_s=hop_s, track=track)
+    return replace(system, settings=settings)
 
 
 def check_settings(system: System, dataset: Dataset) -> None:
@@ -35,9 +36,10 @@ def check_settings(system: System, dataset: Dataset) -> None:
     dataset for a system that always measures the audio itself.
     """
     stored, found = dataset.settings, _differences(system, dataset)
-    is_default = "polezero" in stored.features and stored == Settings(features=stored.features)
+    usual = Settings(features=stored.features, track=stored.track), Settings.of(ceiling_hz="auto")
+    is_default = "polezero" in stored.features and stored in usual
     passes = is_default and set(system.settings.features) <= {"polezero", "bands"}
-    if found and not passes and not system.warpings:
+    if found and not passes and not system.needs_audio:
         raise PolezeroError(
             f"The features in {dataset.folder} were made with other settings than the model's: "
             f"{'; '.join(found)}. Give the audio, or extract it again to match."
@@ -48,12 +50,12 @@ def check_holds(system: System, labels: Sequence[str], dataset: Dataset) -> None
     """Refuse a dataset whose audio is gone, unless its rows are the system's frames."""
     held = dataset.selection
     covered = not held.labels or (not system.all_speech and all(map(held.matches, labels)))
-    if system.warpings or not covered or _differences(system, dataset):
+    if system.needs_audio or not covered or _differences(system, dataset):
         remedy = f", or extract it with --features {','.join(system.settings.features)}"
         raise PolezeroError(
             f"{dataset.folder} lacks the features of the system {system.name}, and they cannot be "
             f"measured now: {dataset.changed_files()[0]} has moved or changed. Give the audio"
-            f"{'' if system.warpings else remedy}. {new_place(dataset.folder)}"
+            f"{'' if system.needs_audio else remedy}. {new_place(dataset.folder)}"
         )
 
 
@@ -102,6 +104,8 @@ def _differences(system: System, dataset: Dataset) -> list[str]:
     names = list(SETTINGS_BEHIND[kind])
     if not _is_multiple(wanted.hop_s, stored.hop_s):
         names.append("hop_s")
+    if stored.auto_ceiling:
+        names.append("auto_ceiling")
     if kind not in stored.features:
         names.append("features")
     return stored.differences(replace(stored, **{name: getattr(wanted, name) for name in names}))

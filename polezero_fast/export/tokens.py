@@ -1,0 +1,138 @@
+"""A row for each token: its context, its own estimates, and its frames' medians and points."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from polezero_fast.features.arrow import as_arrow, as_numpy, nullable
+from polezero_fast.features.murmurs import KINDS
+from polezero_fast.features.resonances import MURMUR_FAVOUR, MURMUR_POLES
+from polezero_fast.features.settings import Settings
+from polezero_fast.store.dataset import run_starts
+from polezero_fast.store.tokens import CONTEXT, PREFIX, estimate_names
+
+# A root's median needs it in more than this share of the frames.
+ENOUGH_FRAMES = 0.5
+_ROOT = re.compile(r"(nasal_)?(pole|zero|formant)\d*_(bw_)?hz")
+# The error that all frames of a token share, as shares of f0 and of the root's bandwidth. They
+# make 95% intervals hold the formants of synthetic vowels that often.
+_F0_SHARE, _BANDWIDTH_SHARE, _USUAL_F0_HZ = 0.08, 0.1, 150
+
+
+def token_tables(
+    tables: Iterable[pa.Table],
+    measured: Sequence[str],
+    settings: Settings,
+    points: Sequence[float] | None,
+) -> Iterator[pa.Table]:
+    """Summarise frames that ``Dataset.tables_with_tokens`` joined with their tokens' columns.
+
+    With None for ``points``, the medians are left out too.
+    """
+    held: list[pa.Table] = []
+    for table in tables:
+        joined = pa.concat_tables([*held, table])
+        last = run_starts(joined, "recording", "segment")[-1]  # this token may go on
+        if last:
+            yield _Tokens(joined.slice(0, last), settings).table(measured, points)
+        held = [joined.slice(last)]
+    for table in held:
+        yield _Tokens(table, settings).table(measured, points)
+
+
+class _Tokens:
+    """The frames of whole tokens."""
+
+    def __init__(self, frames: pa.Table, settings: Settings) -> None:
+        self.frames, self.settings = frames, settings
+        self.starts = run_starts(frames, "recording", "segment")
+        self.counts = np.diff(self.starts, append=len(frames))
+        self.owners = np.arange(len(self.starts)).repeat(self.counts)
+        start_s, end_s = (as_numpy(frames[f"segment_{edge}_s"]) for edge in ("start", "end"))
+        self.durations_s = (end_s - start_s)[self.starts].round(9)
+        self.percents = 100 * (as_numpy(frames["time_s"]) - start_s) / (end_s - start_s)
+
+    def table(self, measured: Sequence[str], points: Sequence[float] | None) -> pa.Table:
+        """The row of each token."""
+        names = self.frames.schema.names
+        constant = [n for n in names if n not in measured and not n.startswith(PREFIX)]
+        firsts = as_arrow(self.starts)
+        columns = {name: self.frames[name].take(firsts) for name in constant}
+        ours = {"duration_s": as_arrow(self.durations_s), "frames": as_arrow(self.counts)}
+        for name in CONTEXT:
+            stored = PREFIX + name in names
+            none = pa.nulls(len(self.starts), pa.string())
+            if name not in columns:  # a manifest that gives the word knows best
+                ours[name] = self.frames[PREFIX + name].take(firsts) if stored else none
+        if "ceiling_hz" in measured:
+            ours["ceiling_hz"] = self.frames["ceiling_hz"].take(firsts)
+        if PREFIX + "p_murmur" in names:
+            ours |= {name: nullable(values) for name, values in self._estimates().items()}
+        nearest = {point: self._nearest(point) for point in points or ()}
+        varying = [name for name in measured[1:-1] if name != "ceiling_hz"]  # less time and status
+        for name, median in self._medians(
+            () if points is None else varying, np.ones(len(self.owners), bool)
+        ).items():
+            ours[f"{name}_median"], values = nullable(median), as_numpy(self.frames[name])
+            ours |= {f"{name}_at{p:g}": nullable(values[rows]) for p, rows in nearest.items()}
+        columns = {f"manifest_{k}" if k in ours else k: v for k, v in columns.items()} | ours
+        return pa.Table.from_arrays(list(columns.values()), list(columns))
+
+    def _nearest(self, percent: float) -> np.ndarray:
+        distances = abs(self.percents - percent).round(9)
+        least = np.minimum.reduceat(distances, self.starts)[self.owners]
+        return np.minimum.reduceat(
+            np.where(distances == least, np.arange(len(least)), 2**62), self.starts
+        )
+
+    def _median(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each token's median of the values that are not NaN, and their number."""
+        present = np.add.reduceat(values == values, self.starts, dtype=int)
+        ordered = values[np.lexsort((values, self.owners))] if present.any() else values  # NaN last
+        low, high = self.starts + np.maximum(present - 1, 0) // 2, self.starts + present // 2
+        return (ordered[low] + ordered[high]) / 2, present
+
+    def _medians(self, names: Iterable[str], used: np.ndarray) -> dict[str, np.ndarray]:
+        """Over the ``used`` frames. A root needs enough of them, and must lie above the last."""
+        medians, below = dict[str, np.ndarray](), dict[str, np.ndarray]()
+        needed = ENOUGH_FRAMES * np.add.reduceat(used, self.starts, dtype=int)
+        for name in names:
+            median, present = self._median(
+                np.where(used, as_numpy(self.frames[name]), np.float32("nan"))
+            )
+            if name.endswith("_bw_hz"):
+                median += 0 * medians[name.replace("_bw", "")]
+            elif _ROOT.fullmatch(name):
+                kind = re.sub(r"\d", "", name)
+                median[(present <= needed) | (median <= below.get(kind, 0))] = np.nan
+                below[kind] = np.fmax(median, below.get(kind, 0))
+            medians[name] = median
+        return medians
+
+    def _estimates(self) -> dict[str, np.ndarray]:
+        """A murmur's stored estimates, and for other sounds the medians of the middle half."""
+
+        def stored(name: str) -> np.ndarray:  # only one run of a token's frames has them
+            return np.fmax.reduceat(as_numpy(self.frames[PREFIX + name]), self.starts)
+
+        middle = abs(self.percents - 50) <= 25
+        middle[self._nearest(50)] = True
+        f0s = np.nan_to_num(self._medians(["f0_hz"], middle)["f0_hz"], nan=_USUAL_F0_HZ)
+        # Frames that overlap share their errors.
+        independent = 1 + self.durations_s / self.settings.window_s
+        found = {"p_murmur": stored("p_murmur")}
+        for kind, least in zip(KINDS, (MURMUR_POLES, 1 / (1 + MURMUR_FAVOUR)), strict=True):
+            names = estimate_names(self.settings, kind)
+            medians = self._medians((n for hz, _, width in names for n in (hz, width)), middle)
+            for hz, error, width in names:
+                deviations = abs(as_numpy(self.frames[hz]) - medians[hz][self.owners])
+                scatter = 1.86 * self._median(np.where(middle, deviations, np.float32("nan")))[0]
+                shared = np.hypot(_F0_SHARE * f0s, _BANDWIDTH_SHARE * medians[width])
+                medians[error] = np.sqrt(scatter**2 / independent + shared**2).astype(np.float32)
+                for name in (hz, error, width):
+                    found[name] = np.where(found["p_murmur"] > least, stored(name), medians[name])
+        return found
