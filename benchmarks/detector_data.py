@@ -22,7 +22,7 @@ from polezero_fast import align
 
 # The first word of each random seed, so that no test's seed can draw a training sound.
 STREAM = 1
-SYNTHETIC_JOBS, SOUNDS_PER_JOB, TUBES_PER_JOB = 10, 18_000, 320
+SYNTHETIC_JOBS, ALIKE_JOBS, SOUNDS_PER_JOB, TUBES_PER_JOB = 10, 6, 18_000, 320
 RECORDINGS_PER_JOB, COPIES, NASALS_PER_EXCITATION = 60, 6, 14
 
 
@@ -51,10 +51,11 @@ def training_recordings(data: Path, scratch: Path) -> list[tuple[Path, str]]:
     ]
 
 
-def synthetic_job(rng: np.random.Generator) -> list[list[examples.Sound]]:
-    tubes = examples.random_tubes(rng, TUBES_PER_JOB)
+def synthetic_job(rng: np.random.Generator, alike: bool = False) -> list[list[examples.Sound]]:
+    tubes = examples.random_tubes(rng, TUBES_PER_JOB // (6 if alike else 1))
     return [
-        [examples.synthetic_sound(rng, tubes) for _ in range(SOUNDS_PER_JOB // 3)] for _ in range(3)
+        [examples.synthetic_sound(rng, tubes, alike) for _ in range(SOUNDS_PER_JOB // 3)]
+        for _ in range(3)
     ]
 
 
@@ -62,8 +63,13 @@ def real_job(rng: np.random.Generator, paths: list[tuple[Path, str]]) -> list[li
     recordings = [labelled(*one) for one in paths]
     murmurs = [tube for name, tube in examples.random_tubes(rng, 150) if name == "murmur"]
     excitations = [found for one in recordings for found in examples.excitations(one)]
+    copies = [COPIES * (2 if voice == "child" else 1) for _, voice in paths]  # they are few
     return [
-        [sound for one in recordings for sound in examples.real_sounds(rng, one, COPIES)],
+        [
+            s
+            for one, n in zip(recordings, copies, strict=True)
+            for s in examples.real_sounds(rng, one, n)
+        ],
         [examples.voiced_by(rng, one, murmurs) for one in excitations * NASALS_PER_EXCITATION],
     ]
 
@@ -88,6 +94,7 @@ def main(data: Path, scratch: Path, jobs: int) -> None:
         (real_job, paths[first : first + RECORDINGS_PER_JOB])
         for first in range(0, len(paths), RECORDINGS_PER_JOB)
     ]
+    work += [(synthetic_job, True)] * ALIKE_JOBS
     Parallel(jobs)(
         delayed(write_examples)(path, [STREAM, n], *job)
         for n, job in enumerate(work)

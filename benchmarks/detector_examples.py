@@ -17,6 +17,7 @@ from scipy.signal import lfilter
 from benchmarks import known_sounds as known
 from benchmarks.praat_labels import GLIDES, NASALS, STEP_S, VOWELS, Labelled
 from polezero_fast import extract
+from polezero_fast.features.ceilings import CEILINGS_HZ
 from polezero_fast.features.detector import inputs_of
 from polezero_fast.features.frames import Excerpt, frame_count
 from polezero_fast.features.keyframes import Groups
@@ -24,7 +25,7 @@ from polezero_fast.features.polezero import FittedFrames
 from polezero_fast.features.settings import Settings
 from polezero_fast.features.spectra import GRID_STEP_HZ
 from polezero_fast.kernels import lanes
-from polezero_fast.kernels.detector import BANDWIDTHS, CLASSES, INPUTS
+from polezero_fast.kernels.detector import CLASSES, INPUTS
 from polezero_fast.kernels.status import UNMEASURED
 from polezero_fast.simulate import rooms
 from polezero_fast.simulate.synthesis import Resonances, Tract, synthesise
@@ -34,20 +35,17 @@ from polezero_fast.simulate.tube import PLACES, random_tube
 SETTINGS = [
     Settings(hop_s=STEP_S, **changes)
     for changes in (
-        *[{}] * 12,
+        *[{}] * 14,
         *[{"track": False}] * 3,
         {"effort": "low", "window": "hamming", "window_s": 0.03},
         {"window_s": 0.025},
         {"window_s": 0.02, "poles": 12, "zeros": 0},
         {"ceiling_hz": 3500, "window_s": 0.06, "poles": 16, "zeros": 14},
         {"poles": 24, "zeros": 24},
-        {"ceiling_hz": 4500, "poles": 12, "zeros": 12},
-        {"ceiling_hz": 5000},
-        {"ceiling_hz": 5000, "poles": 13, "zeros": 13},
-        {"ceiling_hz": 5500, "poles": 13, "zeros": 13},
+        {"ceiling_hz": 5000, "track": False, "effort": "low"},
+        {"ceiling_hz": 5500},
         {"ceiling_hz": 6000},
-        {"ceiling_hz": 6000, "poles": 13, "zeros": 13},
-        {"ceiling_hz": 6500, "poles": 13, "zeros": 13},
+        *[{"ceiling_hz": hz, "poles": 13, "zeros": 13} for hz in CEILINGS_HZ[1:] * 2],
         {"ceiling_hz": 8000, "poles": 20, "zeros": 16},
     )
 ]
@@ -58,10 +56,13 @@ TOP_SHARE = 0.965
 FAINT_DB, CLEAR_DB = 2.0, 4.0
 VOICELESS = {"P", "T", "K", "S", "SH", "F", "TH", "CH"}
 VOWEL = ("oral", "nasalised")
+KINDS = ("pole", "zero", "formant")  # of root that a frame is labelled with
+# Where a front vowel has no formant, though a nose may have a pole.
+EMPTY_HZ = {"IY": (700, 1550), "IH": (850, 1250), "EY": (850, 1400)}
 
 
 class Roots(NamedTuple):
-    """What is known of one of the ``MAPS``: its roots, and the bands where nobody knows."""
+    """What is known of one of the ``KINDS``: its roots, and the bands where nobody knows."""
 
     present: Resonances = ()
     unknown: tuple[tuple[float, float], ...] = ()
@@ -92,7 +93,7 @@ class Examples(NamedTuple):
     """Inputs and targets of frames that have one number of cells. NaN is unknown."""
 
     inputs: np.ndarray  # (frames, cells, INPUTS)
-    counts: np.ndarray  # (frames, cells, MAPS)
+    counts: np.ndarray  # (frames, cells, KINDS)
     log_bandwidths: np.ndarray  # likewise
     classes: np.ndarray  # (frames, CLASSES): which are possible
     nasal_context: np.ndarray
@@ -192,11 +193,15 @@ def noise(rng: np.random.Generator, count: int) -> np.ndarray:
     return samples[200:] / samples[200:].std()
 
 
-def synthetic_sound(rng: np.random.Generator, tubes: list[tuple[str, known.KnownTube]]) -> Sound:
-    """A vowel, a nasal or a noise, with a random tract, voice, channel and speed."""
-    kind = rng.choice(
-        ["tube", "filter", "damped", "vowel", "noise"], p=[0.37, 0.26, 0.11, 0.22, 0.04]
-    )
+def synthetic_sound(
+    rng: np.random.Generator, tubes: list[tuple[str, known.KnownTube]], alike: bool = False
+) -> Sound:
+    """A vowel, a nasal or a noise, with a random tract, voice, channel and speed.
+
+    With ``alike``, mostly the two that are hardest to tell apart: plain nasals, nasalised vowels.
+    """
+    shares = [0.05, 0.5, 0, 0.45, 0] if alike else [0.37, 0.26, 0.11, 0.22, 0.04]
+    kind = rng.choice(["tube", "filter", "damped", "vowel", "noise"], p=shares)
     middle_s, rate, size = known.SECONDS / 2, known.TUBE_RATE, rng.uniform(0.9, 1.3)
     if kind == "noise":
         samples, times = noise(rng, rate // 10), np.arange(rate // 10) / rate
@@ -207,8 +212,8 @@ def synthetic_sound(rng: np.random.Generator, tubes: list[tuple[str, known.Known
         samples = coloured(rng, samples, rate, False) if rng.random() < 0.6 else samples
         return Sound(samples, rate, [Truth(middle_s, ("pause",), (Roots(),) * 3)])
     if kind == "vowel":
-        size = rng.uniform(0.9, 1.6)
-    f0_hz = np.clip(rng.lognormal(np.log(115 * min(size, 1.3) ** 3.2), 0.22), 65, 420)
+        size = rng.uniform(0.9, 1.3 if alike else 1.6)
+    f0_hz = np.clip(rng.lognormal(np.log(115 * min(size, 1.3) ** 3.2), 0.22), 65, 450)
     voice = known.random_voice(rng, f0_hz)
     voice = replace(voice, jitter=voice.jitter * rng.choice([0, 1, 1, 2]))
     name, nasal_context = "murmur", np.nan
@@ -217,8 +222,11 @@ def synthetic_sound(rng: np.random.Generator, tubes: list[tuple[str, known.Known
         formants = tract.formants
     elif kind == "vowel":
         name, tract = "oral", known.vowel_tract(rng, size)
+        if rng.random() < 0.08:  # as a test signal may be, and no mouth
+            hz = np.cumsum([rng.uniform(250, 900), *rng.uniform(300, 1600, rng.integers(2, 7))])
+            tract = Tract(tuple((f, rng.uniform(50, 200)) for f in hz))
         formants = tract.poles
-        if rng.random() < 0.3:
+        if rng.random() < (0.8 if alike else 0.3):
             pair = nasal_pair(rng, size)
             name, tract = "nasalised", Tract((*formants, *pair.poles), pair.zeros)
         elif rng.random() < 0.05:
@@ -319,11 +327,11 @@ def real_truths(recording: Labelled) -> list[Truth]:
         )
         steps = steps[steps < len(powers)]
         if label in VOWELS | GLIDES:
-            formants = steady_formants(recording.formants[steps])
-            for step, hz in zip(steps, formants, strict=True):
+            formants = steady_formants(recording.formants[steps], label)
+            for step, roots in zip(steps, formants, strict=True):
                 if powers[step] > 1e-3 * loud:
                     share = (step * STEP_S - start) / (end - start)
-                    truths.append(vowel_truth(step * STEP_S, hz, share, before, after))
+                    truths.append(vowel_truth(step * STEP_S, roots, share, before, after))
         elif label in NASALS:
             truths += [Truth(step * STEP_S, ("murmur",)) for step in steps]
         elif label in VOICELESS or not label:
@@ -332,27 +340,37 @@ def real_truths(recording: Labelled) -> list[Truth]:
     return truths
 
 
-def steady_formants(formants: np.ndarray) -> np.ndarray:
-    """A vowel's formants without Praat's slips. Gaps of up to 30 ms take the nearest good frame."""
-    good = np.isfinite(formants[:, :3]).all(axis=1)
+def steady_formants(formants: np.ndarray, label: str) -> list[Roots]:
+    """What is known of each frame of a vowel, where Praat is unsure of some and slips on others.
+
+    A frame within 20 ms of a good one takes its formants. Further off, it is only known to have
+    none far from them.
+    """
+    low, high = EMPTY_HZ.get(label, (0, 0))
+    good = np.isfinite(formants[:, :3]).all(axis=1) & ~((formants > low) & (formants < high)).any(
+        axis=1
+    )
+    if good.sum() > 1:
+        changes = abs(np.log(formants[:, :3] / np.median(formants[good, :3], axis=0)))
+        good &= (changes < [0.45, 0.35, 0.2]).all(axis=1)
     if good.sum() < 2:
-        return formants * np.nan
-    slips = abs(np.log(formants[:, :3] / np.median(formants[good, :3], axis=0))) > [0.45, 0.35, 0.2]
-    kept, steps = np.flatnonzero(good & ~slips.any(axis=1)), np.arange(len(formants))
-    if not len(kept):
-        return formants * np.nan
-    nearest = kept[abs(steps[:, None] - kept).argmin(axis=1)]
-    return np.where(abs(nearest - steps)[:, None] <= 3, formants[nearest], np.nan)
+        return [Roots((), ((0, low), (high, np.inf)))] * len(formants)
+    found, kept = [], np.flatnonzero(good)
+    for step in range(len(formants)):
+        nearest = kept[abs(kept - step).argmin()]
+        hz = formants[nearest][np.isfinite(formants[nearest])]
+        if abs(nearest - step) <= 2:
+            found.append(Roots(tuple((f, np.nan) for f in hz), ((hz[-1] + 250, np.inf),)))
+        else:
+            second = max(0.7 * hz[1], high) if hz[1] > high else 0.7 * hz[1]
+            found.append(Roots((), ((0, max(1.4 * hz[0], 600)), (second, np.inf))))
+    return found
 
 
-def vowel_truth(time_s: float, hz: np.ndarray, share: float, before: str, after: str) -> Truth:
+def vowel_truth(time_s: float, formants: Roots, share: float, before: str, after: str) -> Truth:
     """A frame that lies this ``share`` of the way through a vowel."""
-    hz = hz[np.isfinite(hz)]
-    formants = UNKNOWN
-    if len(hz):
-        formants = Roots(tuple((f, np.nan) for f in hz), ((hz[-1] + 250, np.inf),))
     if after in NASALS and share > 0.55:
-        return Truth(time_s, VOWEL, (UNKNOWN, UNKNOWN, formants), 1.0)
+        return Truth(time_s, ("nasalised",), (UNKNOWN, UNKNOWN, formants), 1.0)
     if NASALS & {before, after}:
         return Truth(time_s, VOWEL, (UNKNOWN, UNKNOWN, formants))
     return Truth(time_s, ("oral",), (formants, Roots(), formants), 0.0)
@@ -395,7 +413,7 @@ def real_sounds(rng: np.random.Generator, recording: Labelled, copies: int) -> I
         kept = [
             t
             for t in own
-            if rng.random() < (0.6 if "murmur" in t.classes or t.nasal_context == 1 else 0.35)
+            if rng.random() < (0.9 if "murmur" in t.classes or t.nasal_context == 1 else 0.4)
         ]
         yield Sound(samples, round(rate * speed), kept, speed)
 
@@ -430,7 +448,7 @@ def _examples(sounds: list[Sound], settings: Settings) -> Examples:
         [lane for lane, *_ in chosen]
     ]
     inputs = inputs.reshape(len(chosen), -1, len(INPUTS))
-    targets = np.zeros((2, *inputs.shape[:2], len(BANDWIDTHS)), np.float16)
+    targets = np.zeros((2, *inputs.shape[:2], len(KINDS)), np.float16)
     targets[1] = np.nan
     for n, (_, truth, speed) in enumerate(chosen):
         for m, roots in enumerate(truth.maps):

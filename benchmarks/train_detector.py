@@ -19,7 +19,7 @@ from torch.nn import functional
 from benchmarks.detector_examples import Examples
 from polezero_fast import __version__
 from polezero_fast.features.weights import Weights, layer_sizes
-from polezero_fast.kernels.detector import BANDWIDTHS, CLASSES, FOLD, MAPS, SUMMARY_CELLS, Network
+from polezero_fast.kernels.detector import CLASSES, FOLD, MAPS, SUMMARY_CELLS, TRAITS, Network
 from polezero_fast.store.files import write_text
 
 LIBRARIES = ("numpy", "scipy", "numba", "torch", "praat-parselmouth", "pocketsphinx", "soundfile")
@@ -34,11 +34,12 @@ class Method:
     """The sizes were chosen on the dev-clean speakers that train nothing, the rest by judgement."""
 
     channels: tuple[int, int, int] = (16, 32, 48)
-    steps: int = 30_000
+    steps: int = 40_000
     batch_size: int = 512
     learning_rate: float = 6e-3  # after 100 steps. It falls to 0 over the last 70%
     weight_decay: float = 0.02
-    map_weights: tuple[float, ...] = (1, 2.5, 1.5, 0.7, 0.7)
+    map_weights: tuple[float, ...] = (1, 2.5, 1.8, 0.8, 0.8)
+    trait_weights: tuple[float, ...] = (0.3, 0.3, 2)
 
 
 class UNet(torch.nn.Module):
@@ -88,12 +89,14 @@ def loss(maps: torch.Tensor, summaries: torch.Tensor, batch: Examples, method: M
     of_murmurs = [x.where(murmur, torch.nan) for x in (poles, zeros)]
     of_vowels = [x.where(~murmur, torch.nan) for x in (formants, (poles - formants).relu(), zeros)]
     counts = cross_entropy(maps[..., : len(MAPS)], torch.stack(of_murmurs + of_vowels, 2))
-    widths = batch.log_bandwidths.float()
-    misses = (maps[..., -len(BANDWIDTHS) :] - widths.nan_to_num()) ** 2 * widths.isfinite()
+    # Counting up from 0 Hz stops at the first band that is unknown.
+    numbers = (formants.where(~murmur, torch.nan).cumsum(1) - 0.01).ceil()
+    traits = torch.cat([batch.log_bandwidths[..., :2].float(), numbers[..., None]], 2)
+    misses = (maps[..., -len(TRAITS) :] - traits.nan_to_num()) ** 2 * traits.isfinite()
     logits = summaries[:, : len(CLASSES)]
     return (
         counts.sum(1) @ torch.tensor(method.map_weights)
-        + 0.3 * (misses * batch.counts.nan_to_num()).sum((1, 2))
+        + (misses * batch.counts.nan_to_num()).sum(1) @ torch.tensor(method.trait_weights)
         + 4 * (logits.logsumexp(1) - logits.masked_fill(~batch.classes, -1e4).logsumexp(1))
         + 2 * cross_entropy(summaries[:, -1], batch.nasal_context.float())
     ).mean()

@@ -86,3 +86,41 @@ def resonances(polynomial, rate):
     roots = roots[roots.imag > 0]
     roots = roots[np.argsort(np.angle(roots))]
     return np.angle(roots) * rate / (2 * np.pi), np.abs(np.log(np.abs(roots))) * rate / np.pi
+
+
+def detect(net, inputs):
+    """One frame's logits: (cells, maps and traits), and its summaries."""
+
+    def layer(weights, x, stride=1):
+        width = (weights.shape[1] - 1) // x.shape[1]
+        x = np.pad(x, [((width - stride) // 2,) * 2, (0, 0)])
+        starts = range(0, len(x) - width + 1, stride)
+        return np.array([weights @ np.r_[x[n : n + width].ravel(), 1] for n in starts])
+
+    def relu(x):
+        return np.maximum(x, 0)
+
+    fine = relu(layer(net.fine, inputs, 2))
+    middle = relu(layer(net.middle, fine, 2))
+    coarse = relu(layer(net.coarse, middle, 2))
+    whole = relu(layer(net.whole, coarse[:8].reshape(1, -1)))
+    coarse = relu(layer(net.coarse_again, coarse) + layer(net.context, whole))
+    middle = relu(middle + layer(net.middle_again, coarse).reshape(middle.shape))
+    fine = relu(fine + layer(net.fine_again, middle).reshape(fine.shape))
+    fine = relu(fine + layer(net.last, fine))
+    return layer(net.maps, fine).reshape(len(inputs), -1), layer(net.summary, whole)[0]
+
+
+def sections(hz, roots, signs):
+    """The log magnitude of analogue poles (+1) and zeros (-1), each a frequency and a bandwidth."""
+    s = np.array([2j * f - bandwidth for f, bandwidth in roots])[:, None] / 2
+    return -np.dot(signs, np.log(abs((1j * hz - s) * (1j * hz - s.conj()))))
+
+
+def bilateral(keys, own, offset, distances, votes, weighting):
+    """One frame's mean of itself and of nine key frames, the middle one its own."""
+    reach, width, tolerance, own_weight = weighting
+    lags = np.arange(-4, 5)
+    weights = np.exp(-(((lags - offset) / width) ** 2) / 2) / (1 + (distances / tolerance) ** 3)
+    weights *= votes * (abs(lags) <= reach)
+    return (weights @ keys + own_weight * own) / (weights.sum() + own_weight)

@@ -44,7 +44,11 @@ def test_tokens_as_csv(tmp_path, monkeypatch):
         frames[frames.label.notna()].groupby("segment"),
     )
     np.testing.assert_array_equal(tokens.frames, groups.size())
-    np.testing.assert_allclose(tokens.zero2_hz_median, groups.zero2_hz.median(), rtol=1e-6)
+    enough = groups.zero2_hz.count() > groups.size() / 2
+    assert 0 < enough.mean() < 1
+    np.testing.assert_allclose(
+        tokens.zero2_hz_median, groups.zero2_hz.median().where(enough), rtol=1e-6
+    )
     start, end, _ = speech()[1][1]
     assert tokens.duration_s[1] == pytest.approx(end - start)
     nearest = abs(frames.time_s - (start + 0.25 * (end - start))).idxmin()
@@ -61,7 +65,7 @@ def test_a_spreadsheet_runs_nothing_and_sampa_is_kept(audio, tmp_path):
     assert "not an export" in polezero("export", manifest, "-o", manifest, status=1)
 
 
-@pytest.mark.parametrize("options", [(), ("--track",)])
+@pytest.mark.parametrize("options", [(), ("--no-track",)])
 def test_praat_opens_the_formant_files(audio, tmp_path, options):
     (tmp_path / "m.csv").write_text("path,recording\na.wav,../a\n")
     frames = extracted(tmp_path / "m.csv", tmp_path / "set", "--labels", "N,AA", *options)

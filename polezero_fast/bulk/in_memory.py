@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import json
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from polezero_fast.features.ceilings import for_excerpt
+from polezero_fast.features.columns import arrow_schema, measured_columns
 from polezero_fast.features.frames import blocks, whole_excerpt
 from polezero_fast.features.measure import measure
 from polezero_fast.features.settings import Settings
@@ -41,8 +43,12 @@ def extract(
     whole = whole_excerpt(samples, sample_rate, chosen)
     chosen = for_excerpt(whole, chosen)
     table = measure([replace(whole, frames=run) for run in blocks(chosen, whole.frames)], chosen)
-    return pa.Table.from_arrays(
-        [*(pa.nulls(len(table), column.type) for column in IDENTITY), *table.columns],
-        [*(column.name for column in IDENTITY), *table.schema.names],
-        metadata={METADATA_KEY: json.dumps({"settings": chosen.to_dict()})},
-    )
+    schema = _schema(chosen)
+    nulls = [pa.nulls(len(table), column.type) for column in IDENTITY]
+    return pa.Table.from_arrays([*nulls, *table.columns], schema=schema)
+
+
+@lru_cache(maxsize=8)
+def _schema(settings: Settings) -> pa.Schema:
+    header = {METADATA_KEY: json.dumps({"settings": settings.to_dict()})}
+    return arrow_schema([*IDENTITY, *measured_columns(settings)]).with_metadata(header)

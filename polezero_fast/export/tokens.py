@@ -8,19 +8,29 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
+from polezero_fast.export.runs import Runs
 from polezero_fast.features.arrow import as_arrow, as_numpy, nullable
-from polezero_fast.features.murmurs import KINDS
-from polezero_fast.features.resonances import MURMUR_FAVOUR, MURMUR_POLES
+from polezero_fast.features.murmurs import KINDS, LEAST_MURMUR
 from polezero_fast.features.settings import Settings
+from polezero_fast.kernels.choice import MURMUR_FAVOUR, MURMUR_POLES
 from polezero_fast.store.dataset import run_starts
 from polezero_fast.store.tokens import CONTEXT, PREFIX, estimate_names
 
 # A root's median needs it in more than this share of the frames.
 ENOUGH_FRAMES = 0.5
 _ROOT = re.compile(r"(nasal_)?(pole|zero|formant)\d*_(bw_)?hz")
+# A nasal stop in ARPAbet, TIMIT, SAMPA or IPA, with any mark of length, stress or position.
+_NASAL = re.compile(r"(?:(?i:[mn]|ng|e[mn]|eng|nx)|[ŋɲɱɳɴ])(?:_[BIES]|[\W\dʰ-˿])*")
 # The error that all frames of a token share, as shares of f0 and of the root's bandwidth. They
 # make 95% intervals hold the formants of synthetic vowels that often.
 _F0_SHARE, _BANDWIDTH_SHARE, _USUAL_F0_HZ = 0.08, 0.1, 150
+# A Gaussian's median errs by this many median absolute deviations, over the root of the count.
+_MEDIAN_ERROR = 1.86
+
+
+def is_nasal(label: str | None) -> bool:
+    """Whether a label names a nasal stop in one of the usual phone sets."""
+    return _NASAL.fullmatch(label or "") is not None
 
 
 def token_tables(
@@ -44,14 +54,12 @@ def token_tables(
         yield _Tokens(table, settings).table(measured, points)
 
 
-class _Tokens:
+class _Tokens(Runs):
     """The frames of whole tokens."""
 
     def __init__(self, frames: pa.Table, settings: Settings) -> None:
         self.frames, self.settings = frames, settings
-        self.starts = run_starts(frames, "recording", "segment")
-        self.counts = np.diff(self.starts, append=len(frames))
-        self.owners = np.arange(len(self.starts)).repeat(self.counts)
+        super().__init__(run_starts(frames, "recording", "segment"), len(frames))
         start_s, end_s = (as_numpy(frames[f"segment_{edge}_s"]) for edge in ("start", "end"))
         self.durations_s = (end_s - start_s)[self.starts].round(9)
         self.percents = 100 * (as_numpy(frames["time_s"]) - start_s) / (end_s - start_s)
@@ -71,7 +79,7 @@ class _Tokens:
         if "ceiling_hz" in measured:
             ours["ceiling_hz"] = self.frames["ceiling_hz"].take(firsts)
         if PREFIX + "p_murmur" in names:
-            ours |= {name: nullable(values) for name, values in self._estimates().items()}
+            ours |= self._estimates(columns["label"].to_pylist())
         nearest = {point: self._nearest(point) for point in points or ()}
         varying = [name for name in measured[1:-1] if name != "ceiling_hz"]  # less time and status
         for name, median in self._medians(
@@ -89,21 +97,13 @@ class _Tokens:
             np.where(distances == least, np.arange(len(least)), 2**62), self.starts
         )
 
-    def _median(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each token's median of the values that are not NaN, and their number."""
-        present = np.add.reduceat(values == values, self.starts, dtype=int)
-        ordered = values[np.lexsort((values, self.owners))] if present.any() else values  # NaN last
-        low, high = self.starts + np.maximum(present - 1, 0) // 2, self.starts + present // 2
-        return (ordered[low] + ordered[high]) / 2, present
-
     def _medians(self, names: Iterable[str], used: np.ndarray) -> dict[str, np.ndarray]:
         """Over the ``used`` frames. A root needs enough of them, and must lie above the last."""
         medians, below = dict[str, np.ndarray](), dict[str, np.ndarray]()
-        needed = ENOUGH_FRAMES * np.add.reduceat(used, self.starts, dtype=int)
+        needed = ENOUGH_FRAMES * self.sum(used)
         for name in names:
-            median, present = self._median(
-                np.where(used, as_numpy(self.frames[name]), np.float32("nan"))
-            )
+            values = np.where(used, as_numpy(self.frames[name]), np.float32("nan"))
+            median, present = self.median(values), self.sum(values == values)
             if name.endswith("_bw_hz"):
                 median += 0 * medians[name.replace("_bw", "")]
             elif _ROOT.fullmatch(name):
@@ -113,8 +113,11 @@ class _Tokens:
             medians[name] = median
         return medians
 
-    def _estimates(self) -> dict[str, np.ndarray]:
-        """A murmur's stored estimates, and for other sounds the medians of the middle half."""
+    def _estimates(self, labels: Sequence[str]) -> dict[str, pa.Array]:
+        """A murmur's stored estimates, and for other sounds the medians of the middle half.
+
+        A token that is labelled as a nasal needs far less evidence to be taken for a murmur.
+        """
 
         def stored(name: str) -> np.ndarray:  # only one run of a token's frames has them
             return np.fmax.reduceat(as_numpy(self.frames[PREFIX + name]), self.starts)
@@ -124,15 +127,26 @@ class _Tokens:
         f0s = np.nan_to_num(self._medians(["f0_hz"], middle)["f0_hz"], nan=_USUAL_F0_HZ)
         # Frames that overlap share their errors.
         independent = 1 + self.durations_s / self.settings.window_s
-        found = {"p_murmur": stored("p_murmur")}
-        for kind, least in zip(KINDS, (MURMUR_POLES, 1 / (1 + MURMUR_FAVOUR)), strict=True):
+        p_murmur, nasals = stored("p_murmur"), set(filter(is_nasal, set(labels)))
+        named = np.array([label in nasals for label in labels])
+        murmurs = [
+            p_murmur > np.where(named, LEAST_MURMUR, least)
+            for least in (MURMUR_POLES, 1 / (1 + MURMUR_FAVOUR))
+        ]
+        found = {
+            "p_murmur": nullable(p_murmur),
+            "is_murmur": as_arrow(murmurs[0].view(np.int8)).cast(pa.bool_()),
+        }
+        for kind, murmur in zip(KINDS, murmurs, strict=True):
             names = estimate_names(self.settings, kind)
             medians = self._medians((n for hz, _, width in names for n in (hz, width)), middle)
             for hz, error, width in names:
                 deviations = abs(as_numpy(self.frames[hz]) - medians[hz][self.owners])
-                scatter = 1.86 * self._median(np.where(middle, deviations, np.float32("nan")))[0]
+                scatter = _MEDIAN_ERROR * self.median(
+                    np.where(middle, deviations, np.float32("nan"))
+                )
                 shared = np.hypot(_F0_SHARE * f0s, _BANDWIDTH_SHARE * medians[width])
                 medians[error] = np.sqrt(scatter**2 / independent + shared**2).astype(np.float32)
                 for name in (hz, error, width):
-                    found[name] = np.where(found["p_murmur"] > least, stored(name), medians[name])
+                    found[name] = nullable(np.where(murmur, stored(name), medians[name]))
         return found

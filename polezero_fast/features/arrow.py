@@ -25,6 +25,17 @@ def nullable(values: np.ndarray) -> pa.Array:
     return as_arrow(np.ascontiguousarray(values), np.packbits(values == values, bitorder="little"))
 
 
+def nullable_rows(values: np.ndarray) -> list[pa.Array]:
+    """``nullable`` of each row of a C-ordered float32 array, with far fewer calls."""
+    present, kind, length = (
+        np.packbits(values == values, axis=1, bitorder="little"),
+        pa.float32(),
+        values.shape[1],
+    )
+    buffers = zip(map(pa.py_buffer, present), map(pa.py_buffer, values), strict=True)
+    return [pa.Array.from_buffers(kind, length, pair) for pair in buffers]
+
+
 def text_array(texts: Sequence[str | None]) -> pa.Array:
     """An Arrow array of strings, with nulls for None."""
     encoded = [(text or "").encode(errors="backslashreplace") for text in texts]

@@ -12,12 +12,12 @@ from polezero_fast.features.spectra import GRID_STEP_HZ
 from polezero_fast.features.weights import shipped_weights
 from polezero_fast.kernels import lanes
 from polezero_fast.kernels.detector import (
-    BANDWIDTHS,
     FOLD,
     INPUTS,
     MAPS,
     SUMMARIES,
     SUMMARY_CELLS,
+    TRAITS,
     describe,
     detect,
 )
@@ -27,7 +27,7 @@ class Detections(NamedTuple):
     """The outputs of ``kernels.detector.detect``, in blocks of lanes."""
 
     counts: np.ndarray
-    log_bandwidths: np.ndarray
+    traits: np.ndarray
     summaries: np.ndarray
 
     @property
@@ -58,7 +58,7 @@ def detections_of(fitted: FittedFrames) -> Detections:
     """Run the network on each key frame."""
     inputs = inputs_of(fitted)
     cells = inputs.shape[1] // len(INPUTS)
-    sizes = cells * len(MAPS), cells * len(BANDWIDTHS), len(SUMMARIES)
+    sizes = cells * len(MAPS), cells * len(TRAITS), len(SUMMARIES)
     found = Detections(*(lanes.empty(len(inputs), size) for size in sizes))
     detect(shipped_weights().network, inputs, *found)
     return found

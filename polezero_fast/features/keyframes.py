@@ -24,8 +24,8 @@ from polezero_fast.kernels.lanes import WIDTH
 from polezero_fast.kernels.neighbours import REACH, smooth, spectral_distances
 from polezero_fast.kernels.status import UNMEASURED
 
-# The width, tolerance and own weight of ``kernels.neighbours.smooth`` for envelopes.
-_SMOOTHING = (1.0, 0.35, 0.6)
+# The weighting of envelopes. In mid-nasal, most key frames 20 ms apart lie within this distance.
+_SMOOTHING = np.array([SMOOTHED_KEYS, 1, 0.35, 0.6], np.float32)
 # Emphasis from lower down drags a low F1 upward when the voice is bright. Set by judgement.
 _EMPHASIS_FROM_HZ = 280
 _HALF = 0.5 + 1e-6  # a frame half-way between two key frames must not be placed by rounding error
@@ -64,19 +64,28 @@ class Groups:
             np.diff(edges)
         )
         serials[self.codes[: self.blocks] >= UNMEASURED] = np.nan
+        self._ones = np.ones_like(serials)
         self.distances = lanes.empty(self.blocks, 2 * REACH + 1)
         spectral_distances(self.envelopes, serials, self.distances)
         self.offsets = ((starts_s - starts_s[0]) / KEY_S).astype(np.float32).reshape(-1, 1, WIDTH)
-        self.envelopes = self.smoothed(self.envelopes, SMOOTHED_KEYS, *_SMOOTHING)
+        self.envelopes = self.smoothed(self.envelopes, (0, _SMOOTHING, None))
         if settings.detects:
-            self.levels = self.smoothed(self.levels, SMOOTHED_KEYS, *_SMOOTHING)
+            self.levels = self.smoothed(self.levels, (0, _SMOOTHING, None))
 
-    def smoothed(self, values: np.ndarray, reach: int, *weighting: float) -> np.ndarray:
-        """Values of key frames, or of all frames, averaged over ``reach`` key frames each way."""
+    def smoothed(
+        self, values: np.ndarray, *parts: tuple[int, np.ndarray, np.ndarray | None]
+    ) -> np.ndarray:
+        """Values of key frames, or of all frames, averaged with their neighbours'.
+
+        Each part gives where its values stop (0 for the end), then its weighting and votes.
+        """
         if not self.settings.steady:
             return values
-        out = lanes.empty(*values.shape[:2])
-        smooth(values, self.distances, self.offsets, reach, *weighting, out)
+        out, first = lanes.empty(*values.shape[:2]), 0
+        for stop, weighting, votes in parts:
+            votes, stop = self._ones if votes is None else votes, stop or values.shape[1]
+            smooth(values, first, stop, self.distances, self.offsets, votes, weighting, out)
+            first = stop
         return out
 
     def _analyse(self, excerpts: Sequence[Excerpt], starts_s: np.ndarray, edges: list[int]) -> None:
@@ -119,7 +128,9 @@ def _layout(
         places = np.floor(starts_s / KEY_S + _HALF).astype(np.intp) + shifts
         apart = abs(starts_s - keys_s[places]) > 1e-9
         ranks = np.cumsum(apart)
-        members = apart * (ranks - (ranks - apart)[places.searchsorted(places)])
+        begins = np.ones(len(places), bool)
+        begins[1:] = places[1:] != places[:-1]
+        members = apart * (ranks - np.maximum.accumulate((ranks - apart) * begins))
         starts_s = np.where(apart, starts_s, keys_s[places])
     else:
         edges, keys_s, places = np.cumsum([0, *counts]), starts_s, np.arange(len(starts_s))

@@ -10,7 +10,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 import pyarrow as pa
 
-from polezero_fast.features.arrow import as_arrow, nullable, text_array
+from polezero_fast.features.arrow import as_arrow, nullable_rows, text_array
 from polezero_fast.features.columns import (
     STATUSES,
     arrow_schema,
@@ -30,6 +30,7 @@ from polezero_fast.features.settings import BANDS, FITTED_KINDS, Settings
 from polezero_fast.features.spectra import Spectra, grid_points
 from polezero_fast.features.tracks import track
 from polezero_fast.kernels import status
+from polezero_fast.kernels.choice import P_ALL_POLE, TOO_HIGH
 from polezero_fast.kernels.roots import NO_ROOT
 from polezero_fast.kernels.rows import write_columns
 
@@ -72,7 +73,7 @@ def measure_with_tokens(
         codes[missing & (codes == status.OK)] = status.FEW_POLES
     frames = [np.arange(excerpt.frames.start, excerpt.frames.stop) for excerpt in excerpts]
     times = frame_times(settings, np.concatenate([np.empty(0), *frames]))
-    columns = [as_arrow(times), *map(nullable, values), _STATUS_NAMES.take(as_arrow(codes))]
+    columns = [as_arrow(times), *nullable_rows(values), _STATUS_NAMES.take(as_arrow(codes))]
     murmurs = None
     if pooled:
         firsts = np.cumsum([0, *map(len, pooled[:-1])])
@@ -108,18 +109,20 @@ class _Batch:
         first: int,
     ) -> None:
         self.excerpts, self.settings, self.values, self.first = excerpts, settings, values, first
-        self.codes = codes[first : first + sum(len(excerpt.frames) for excerpt in excerpts)]
+        self.frames = slice(first, first + sum(len(excerpt.frames) for excerpt in excerpts))
+        self.codes = codes[self.frames]
         self.column, self.places = 0, np.arange(len(self.codes))
 
     def fill(self, pooled: np.ndarray) -> list[np.ndarray]:
         """Write every column, in order. Returns the murmurs' evidence at the ``pooled`` frames."""
         settings, kinds, evidence = self.settings, set(self.settings.features), []
         self.column = measurements = int(settings.auto_ceiling)
-        self.values[:measurements, self.first :][:, : len(self.codes)] = settings.ceiling_hz
+        self.values[:measurements, self.frames] = settings.ceiling_hz
         if kinds & FITTED_KINDS:
             evidence = self._fitted(FittedFrames(Groups(self.excerpts, settings)), pooled)
         if kinds & {"bands", "mfcc", "formants"}:
-            spectra, self.places = Spectra(self.excerpts, settings), np.arange(len(self.codes))
+            alone = replace(settings, features=("formants",), auto_ceiling=False)
+            spectra, self.places = Spectra(self.excerpts, alone), np.arange(len(self.codes))
             if not kinds & FITTED_KINDS:
                 self._begin(spectra.codes, None if kinds == {"mfcc"} else spectra.pitch)
         if "bands" in kinds:
@@ -128,7 +131,7 @@ class _Batch:
             self._write(*mfcc_columns(spectra))
         if "formants" in kinds:
             failed = np.zeros_like(spectra.codes)
-            polynomials = predictors(spectra.powers, settings, formant_order(settings))
+            polynomials = predictors(spectra.powers, alone, formant_order(settings))
             self._write(_paired(roots_of(polynomials, settings, failed)))
             self._mark(failed > 0, status.NO_FIT)
         self.values[measurements:, self.first + np.flatnonzero(self.codes >= status.UNMEASURED)] = (
@@ -144,10 +147,10 @@ class _Batch:
             found = Resonances(fitted)
             for roots, order in ((found.poles, settings.poles), (found.zeros, settings.zeros)):
                 self._write(roots[:, : order // 2 * 2], columns=order // 2 * 2)
-            self._write(found.nasal_pair, found.sounds.p_all_pole)
+            self._write(found.nasal_pair, found.verdicts[:, P_ALL_POLE, None])
             if "nasality" in kinds:
                 self._write(*nasality_columns(groups, found))
-            self._mark(found.sounds.too_high, status.HIGH_F0, status.UNVOICED)
+            self._mark(found.verdicts[:, TOO_HIGH] > 0, status.HIGH_F0, status.UNVOICED)
             evidence = [evidence_of(groups, found, pooled)] if len(pooled) else []
         elif "polezero" in kinds:
             self._write(_paired(fitted.models.poles), _paired(fitted.models.zeros))
@@ -175,9 +178,8 @@ class _Batch:
         for blocks in arrays:
             write_columns(blocks, self.places, self.values, self.column, self.first)
             stop = self.column + (blocks.shape[1] if columns is None else columns)
-            self.values[self.column + blocks.shape[1] : stop, self.first :][
-                :, : len(self.codes)
-            ] = _NAN
+            if stop > self.column + blocks.shape[1]:
+                self.values[self.column + blocks.shape[1] : stop, self.frames] = _NAN
             self.column = stop
 
     def _mark(self, where: np.ndarray, code: int, below: int = status.UNMEASURED) -> None:

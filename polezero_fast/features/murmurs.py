@@ -13,20 +13,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polezero_fast.features.detector import Detections
 from polezero_fast.features.keyframes import Groups
-from polezero_fast.features.resonances import (
-    Resonances,
-    Sounds,
-    fitted_roots,
-    peaks,
-    section_model,
-)
+from polezero_fast.features.resonances import Resonances, section_model
 from polezero_fast.features.settings import Settings
 from polezero_fast.features.spectra import GRID_STEP_HZ
-from polezero_fast.kernels import lanes
-from polezero_fast.kernels.detector import BANDWIDTHS, MAPS, SUMMARIES
+from polezero_fast.kernels import choice, lanes
+from polezero_fast.kernels.detector import SUMMARIES, TRAITS
+from polezero_fast.kernels.peaks import find_peaks
 from polezero_fast.kernels.resample import PASSBAND
+from polezero_fast.kernels.sections import fit_sections
 from polezero_fast.kernels.status import UNMEASURED
 
 KINDS = ("pole", "zero")
@@ -35,12 +30,15 @@ SLOTS_HZ = {
     "pole": (270, 1000, 1700, 2400, 3200, 4000, 4800, 5600),
     "zero": (700, 1400, 2100, 2900, 3500, 4300, 5100, 5900),
 }
+# A token that is less probably a murmur is not fitted.
+LEAST_MURMUR = 0.15
 # What a peak needs to hold its slot. The background is high where the detector is in doubt.
-_SURE = {"pole": (0.1, 0.1, 30.0), "zero": (0.08, 0.08, 30.0)}
+_SURE = np.array([(0.1, 0.1, 30), (0.08, 0.08, 30)], np.float32)
 _HELD_HZ, _LOG_BANDWIDTH_SPREAD = 20.0, 0.6
 # The expected number of roots about a fitted one, below which there is no evidence for it.
 _LEAST_EVIDENCE = 0.06
-_NOISE, _STEPS = 2.5, 10
+# The envelope's standard deviation is this many times the fit's residual, in nepers.
+_NOISE, _FIRST_RESIDUAL, _STEPS = 2.5, 0.2, 10
 # The error of a root that is surely there, as a share of f0, and of one that is in doubt.
 _SURE_ERROR, _DOUBT_HZ = 0.14, 130.0
 
@@ -72,11 +70,11 @@ def evidence_of(groups: Groups, found: Resonances, frames: np.ndarray) -> np.nda
     It begins with 1, or is all 0 where the key frame could not be measured.
     """
     block, lane = np.divmod(groups.places[frames] % (groups.blocks * lanes.WIDTH), lanes.WIDTH)
-    counts, log_bandwidths, summaries = found.detections
+    counts, traits, summaries = found.detections
     both = slice(len(KINDS) * found.detections.cells)  # the maps of murmurs come first
-    voiced = groups.pitch[: groups.blocks, :1] > 0
-    parts = voiced, groups.pitch[:, :1], found.high_f0s, summaries, groups.envelopes
-    rows = [part[block, :, lane] for part in (*parts, counts[:, both], log_bandwidths[:, both])]
+    f0s, high_f0s = groups.pitch[: groups.blocks, :1], found.summaries[:, len(SUMMARIES) :]
+    parts = f0s > 0, f0s, summaries, high_f0s, groups.envelopes, counts[:, both], traits
+    rows = [part[block, :, lane] for part in parts]
     usable = groups.codes[block, :, lane] < UNMEASURED
     return np.where(usable, np.hstack([usable, *rows]), np.float32(0))
 
@@ -84,47 +82,43 @@ def evidence_of(groups: Groups, found: Resonances, frames: np.ndarray) -> np.nda
 def estimate_murmurs(sums: np.ndarray, settings: Settings, points: int) -> Murmurs:
     """Estimate each token from the sum of its rows of ``evidence_of``."""
     means = sums / np.maximum(sums[:, :1], 1)
-    edges = np.cumsum([1, 1, 1, 2, len(SUMMARIES), points])
-    _, voiced, f0s, high_f0s, summaries, envelopes, maps = np.split(means, edges, axis=1)
-    sounds = Sounds.of(summaries, high_f0s)
-    chosen = np.flatnonzero(sounds.has_roots & sounds.murmur_zeros & (voiced > 0))
+    edges = np.cumsum([1, 1, 1, len(SUMMARIES) + len(choice.HIGH_F0_HZ), points])
+    _, voiced, f0s, summaries, envelopes, maps = np.split(means, edges, axis=1)
+    packed = lanes.pack(summaries)
+    choice.classify(packed, verdicts := lanes.empty(len(packed), choice.VERDICTS))
+    speech = lanes.unpack(verdicts, len(sums))[:, choice.HAS_ROOTS] > 0
+    with np.errstate(invalid="ignore"):
+        p_murmur, f0s = summaries[:, 3] / summaries[:, 1:4].sum(axis=1), f0s / voiced
+    chosen = np.flatnonzero(speech & (p_murmur > LEAST_MURMUR) & (f0s[:, 0] < choice.HIGH_F0_HZ[0]))
     width = sum(len(slots_hz(settings, kind)) for kind in KINDS)
     values = np.full((3, len(sums), width), np.nan, np.float32)
     if len(chosen):
-        f0s = f0s[chosen] / voiced[chosen]
-        values[:, chosen] = _fitted(envelopes[chosen], f0s, maps[chosen], settings)
-    with np.errstate(invalid="ignore"):
-        return Murmurs(summaries[:, 3] / summaries[:, 1:4].sum(axis=1), *values)
+        values[:, chosen] = _fitted(envelopes[chosen], f0s[chosen], maps[chosen], settings)
+    return Murmurs(p_murmur, *values)
 
 
 def _fitted(
     envelopes: np.ndarray, f0s: np.ndarray, maps: np.ndarray, settings: Settings
 ) -> np.ndarray:
-    count, cells = len(maps), maps.shape[1] // (2 * len(KINDS))
-    counts, log_bandwidths = np.split(maps, 2, axis=1)
-    found = Detections(
-        lanes.pack(np.pad(counts, ((0, 0), (0, cells * (len(MAPS) - len(KINDS)))))),
-        lanes.pack(np.pad(log_bandwidths, ((0, 0), (0, cells * (len(BANDWIDTHS) - len(KINDS)))))),
-        np.empty(0),
+    count, cells = len(maps), maps.shape[1] // (len(KINDS) + len(TRAITS))
+    counts, traits = np.split(maps, [len(KINDS) * cells], axis=1)
+    by_kind, packed = np.split(counts, len(KINDS), axis=1), (lanes.pack(counts), lanes.pack(traits))
+    slots = [_priors(packed, own, kind, settings) for kind, own in zip(KINDS, by_kind, strict=True)]
+    centres, widths, spreads, held = (np.hstack(part) for part in zip(*slots, strict=True))
+    priors = np.stack(
+        [centres, widths, 1 / spreads, 0 * spreads + 1 / _LOG_BANDWIDTH_SPREAD], axis=2
     )
-    by_kind = np.split(counts, len(KINDS), axis=1)
-    priors = [_priors(found, own, kind, settings) for kind, own in zip(KINDS, by_kind, strict=True)]
-    centres, widths, spreads, held = (np.hstack(part) for part in zip(*priors, strict=True))
-    poles = priors[0][0].shape[1]
-    model, noises = section_model(settings, poles, curves=2), np.full_like(f0s, 0.5)
-    for _ in range(2):  # the first fit's residual is the second's noise
-        roots, errors = fitted_roots(
-            model,
-            settings,
-            lanes.pack(envelopes),
-            lanes.pack(f0s),
-            lanes.pack(noises),
-            (lanes.pack(centres), lanes.pack(widths)),
-            (lanes.pack(1 / spreads), lanes.pack(0 * spreads + 1 / _LOG_BANDWIDTH_SPREAD)),
-            _STEPS,
-        )
-        roots, errors = lanes.unpack(roots, count), lanes.unpack(errors, count)
-        noises = _NOISE * np.maximum(errors[:, -1:], 0.05)
+    poles, priors = slots[0][0].shape[1], lanes.pack(priors.reshape(count, -1))
+    model, evidence = (
+        section_model(settings, poles, curves=2),
+        (lanes.pack(envelopes), lanes.pack(f0s)),
+    )
+    roots, errors = (lanes.empty(len(priors), n) for n in (2 * held.shape[1], held.shape[1] + 1))
+    errors[:] = _FIRST_RESIDUAL
+    for _ in range(2):  # the first fit's residual sets the second's noise
+        noises = _NOISE * np.fmax(errors[:, -1:], 0.05)
+        fit_sections(model, *evidence, noises, priors, _STEPS, roots, errors)
+    roots, errors = lanes.unpack(roots, count), lanes.unpack(errors, count)
     hz, errors = roots[:, ::2], errors[:, :-1].copy()
     for own, part in zip(by_kind, (slice(poles), slice(poles, None)), strict=True):
         errors[:, part] = _errors(hz[:, part], errors[:, part], held[:, part], own, f0s, settings)
@@ -132,14 +126,14 @@ def _fitted(
 
 
 def _priors(
-    found: Detections, counts: np.ndarray, kind: str, settings: Settings
+    maps: tuple[np.ndarray, np.ndarray], counts: np.ndarray, kind: str, settings: Settings
 ) -> tuple[np.ndarray, ...]:
     """Each slot's prior frequency, log bandwidth and spread, and whether a sure peak holds it."""
     centres = slots_hz(settings, kind)
     spreads = np.interp(centres, [300, 700, 2900], [80, 270, 560]).astype(np.float32)
-    everywhere = np.ones_like(found.counts[:, :1], bool)
-    listed = peaks(found, found.counts, len(centres), everywhere, (kind, kind), everywhere, _SURE)
-    hz, widths, probabilities = (lanes.unpack(listed[:, n], len(counts)) for n in range(3))
+    listed = lanes.empty(len(maps[0]), 3 * len(centres))
+    find_peaks(*maps, counts.shape[1], KINDS.index(kind), _SURE, listed)
+    hz, widths, probabilities = (lanes.unpack(listed[:, n::3], len(counts)) for n in range(3))
     sure = probabilities > 0
     # Skipping a slot says that a root went unseen there. That needs some chance of one.
     below = np.pad(counts.cumsum(axis=1), ((0, 0), (1, 0)))

@@ -13,6 +13,7 @@ from polezero_fast.features.keyframes import Groups
 from polezero_fast.features.resonances import Resonances
 from polezero_fast.features.spectra import bin_hz, window
 from polezero_fast.kernels import lanes
+from polezero_fast.kernels.choice import HAS_ROOTS
 from polezero_fast.kernels.detector import SUMMARIES
 from polezero_fast.kernels.harmonics import strongest_peaks
 
@@ -46,5 +47,5 @@ def nasality_columns(groups: Groups, found: Resonances) -> list[np.ndarray]:
     # One harmonic cannot be both a formant's and the nose's.
     p0 = np.where(np.where(h1 > h2, at_h1, at_h2) < at_a1, np.maximum(h1, h2), nan)
     p1 = np.where((at_a1 < at_p1) & (at_p1 != at_a2), p1, nan)
-    speech = np.where(found.sounds.has_roots, found.summaries[:, len(SUMMARIES) - 1 :], nan)
-    return [levels_db[:, 2:5], h1 - h2, a1 - p0, a1 - p1, speech]
+    speech = np.where(found.verdicts[:, HAS_ROOTS], found.summaries[:, len(SUMMARIES) - 1], nan)
+    return [levels_db[:, 2:5], h1 - h2, a1 - p0, a1 - p1, speech[:, None]]

@@ -98,6 +98,8 @@ class Settings:
         changes = {name: value for name, value in changes.items() if value is not None}
         for name in changes:
             check_choice("a setting", name, tuple(cls.__dataclass_fields__))
+        if preset is None and not changes:
+            return PRESETS["default"]
         if preset is None:
             mfcc_alone = _kinds(changes.get("features", "polezero")) == ("mfcc",)
             preset = "paper2-mfcc" if mfcc_alone else "default"

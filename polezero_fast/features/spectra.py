@@ -15,6 +15,7 @@ from polezero_fast.features.frames import PITCH_WINDOW_S, Excerpt
 from polezero_fast.features.settings import PRESETS, Settings
 from polezero_fast.kernels import lanes, status
 from polezero_fast.kernels.clipping import RUN, find_clipping
+from polezero_fast.kernels.detector import CELL_HZ
 from polezero_fast.kernels.fourier import make_fourier
 from polezero_fast.kernels.grid import frequencies
 from polezero_fast.kernels.linear import transform
@@ -23,7 +24,7 @@ from polezero_fast.kernels.resample import make_resampler, resample
 from polezero_fast.kernels.spectrum import power_spectra
 
 # Closer than the harmonics of any voice.
-GRID_STEP_HZ = 62.5
+GRID_STEP_HZ = CELL_HZ
 _SPARE = np.zeros(lanes.WIDTH, np.float32)
 
 
@@ -116,8 +117,12 @@ def transformed(matrix: np.ndarray, blocks: np.ndarray) -> np.ndarray:
 
 
 def fft_size(settings: Settings) -> int:
-    """The FFT length, zero-padded so that the autocorrelation does not wrap at any period."""
-    return 2 ** ceil(log2(1.5 * settings.window_samples))
+    """The FFT length, zero-padded so that the autocorrelation does not wrap at any period.
+
+    The detector's full-length frames take less: what wraps lies in the window's faint ends.
+    """
+    brief = settings.detects and settings.window_s >= PITCH_WINDOW_S
+    return 2 ** ceil(log2((1.06 if brief else 1.5) * settings.window_samples))
 
 
 def bin_hz(settings: Settings) -> np.ndarray:

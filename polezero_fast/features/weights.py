@@ -25,14 +25,14 @@ SHIPPED = files(__package__) / "weights.json"
 _NAMES = {
     "inputs": list(detector.INPUTS),
     "maps": list(detector.MAPS),
-    "bandwidths": list(detector.BANDWIDTHS),
+    "traits": list(detector.TRAITS),
     "summaries": list(detector.SUMMARIES),
 }
 
 
 def layer_sizes(few: int, many: int, whole: int) -> dict[str, tuple[int, int]]:
     """Each layer's inputs and outputs, for so many channels at fine and at coarser positions."""
-    per_cell = len(detector.MAPS) + len(detector.BANDWIDTHS)
+    per_cell = len(detector.MAPS) + len(detector.TRAITS)
     return {
         "fine": (6 * len(detector.INPUTS), few),
         "middle": (4 * few, many),

@@ -37,12 +37,14 @@ INPUTS = (
     "periodicity",
 )
 # What it gives for each cell: the expected number of such roots there if the sound is a murmur,
-# and if it is a vowel. Then the log bandwidth of a root there, over 100 Hz.
+# and if it is a vowel. Then what a root there would be like: the log of its bandwidth over 100 Hz,
+# and which formant it would be.
 MAPS = ("pole", "zero", "formant", "nasal_pole", "nasal_zero")
-BANDWIDTHS = ("pole", "zero", "formant")
+TRAITS = ("pole_bandwidth", "zero_bandwidth", "formant_number")
 # What it gives for the whole frame: a probability for each class, then one of its own.
 CLASSES = ("pause", "oral", "nasalised", "murmur")
 SUMMARIES = (*CLASSES, "nasal_context")
+CELL_HZ = 62.5
 # Cells come in multiples of 8, since they are halved three times. The summaries see the first 64.
 FOLD, SUMMARY_CELLS = 8, 64
 
@@ -151,11 +153,11 @@ def detect(
     net: Network,
     inputs: np.ndarray,
     counts: np.ndarray,
-    log_bandwidths: np.ndarray,
+    traits: np.ndarray,
     summaries: np.ndarray,
 ) -> None:
-    """Run the network. ``counts`` and ``log_bandwidths`` take each of the ``MAPS`` in turn."""
-    width, maps = len(INPUTS), len(MAPS) + len(BANDWIDTHS)
+    """Run the network. ``counts`` takes each of the ``MAPS`` in turn, and ``traits`` likewise."""
+    width, maps = len(INPUTS), len(MAPS) + len(TRAITS)
     cells, few, many = inputs.shape[1] // width, len(net.fine), len(net.middle)
     # Each row has a position of zeros at both ends, and the inputs have two.
     sizes = (cells // 2 + 2) * few, (cells // 4 + 2) * many, (cells // 8 + 2) * many
@@ -192,8 +194,8 @@ def detect(
         for cell in range(cells):
             for m in range(len(MAPS)):
                 block(counts, n)[m * cells + cell] = _logistic(logits[maps * cell + m])
-            for m in range(len(BANDWIDTHS)):
-                block(log_bandwidths, n)[m * cells + cell] = logits[maps * cell + len(MAPS) + m]
+            for m in range(len(TRAITS)):
+                block(traits, n)[m * cells + cell] = logits[maps * cell + len(MAPS) + m]
         _softmax(summary, len(CLASSES), block(summaries, n))
         block(summaries, n)[len(CLASSES)] = _logistic(summary[len(CLASSES)])
 

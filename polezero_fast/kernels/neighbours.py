@@ -53,33 +53,40 @@ def spectral_distances(envelopes: np.ndarray, serials: np.ndarray, out: np.ndarr
 @kernel
 def smooth(
     values: np.ndarray,
+    first: int,
+    stop: int,
     distances: np.ndarray,
     offsets: np.ndarray,
-    reach: int,
-    width: float,
-    tolerance: float,
-    own_weight: float,
+    votes: np.ndarray,
+    weighting: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Average each frame's values with those of the key frames within 2, or ``REACH``, of it.
+    """Average each frame's values from ``first`` to ``stop`` with those of nearby key frames.
 
     ``values`` holds the blocks of the key frames, then as many again for each further member of
-    their groups. ``offsets`` is each frame's time after its key frame. Like ``width``, the
-    standard deviation of the Gaussian weights, it is in key frames. A neighbour at the spectral
-    distance ``tolerance`` counts half.
+    their groups. ``offsets`` is each frame's time after its key frame, in key frames.
+    ``weighting`` holds the reach, 2 or ``REACH``; the standard deviation of Gaussian weights in
+    time; the spectral distance at which a neighbour counts half; and the frame's own weight.
+    Each key frame's weight is also multiplied by its ``votes``.
     """
+    reach, width, tolerance, own_weight = (
+        int(weighting[0]),
+        weighting[1],
+        weighting[2],
+        weighting[3],
+    )
     count, w = len(distances), buffer(2 * REACH + 1)
     for n in range(count):
-        rows = _beside(values, n, count)
+        rows, vote = _beside(values, n, count), _around(_beside(votes, n, count), 0)
         for member in range(n, len(out), count):
             total = splat(own_weight + 1e-30)
             for j in range(REACH - reach, REACH + reach + 1):
                 late = (j - REACH - block(offsets, member)[0]) * (1 / width)
                 unlike = block(distances, n)[j] * (1 / tolerance)
-                w[j] = exp(-0.5 * late * late) / (1 + unlike * unlike * unlike)
+                w[j] = vote[j] * exp(-0.5 * late * late) / (1 + unlike * unlike * unlike)
                 total += w[j]
             own, mean, share = block(values, member), block(out, member), 1 / total
-            for i in range(values.shape[1]):
+            for i in range(first, stop):
                 x = _around(rows, i)
                 near = w[2] * x[2] + w[3] * x[3] + w[4] * x[4] + w[5] * x[5] + w[6] * x[6]
                 if reach > 2:

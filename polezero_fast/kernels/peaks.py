@@ -1,13 +1,14 @@
 """From the detector's map of expected roots to a list of those worth reporting.
 
-A list of peaks holds ascending frequencies in cells, then as many log bandwidths, then as many
-probabilities. An empty place has a probability of 0.
+A list of peaks holds, in ascending order, each one's frequency in Hz, the log of its bandwidth in
+Hz, and its probability. An empty place has a probability of 0.
 """
 
 from __future__ import annotations
 
 import numpy as np
 
+from polezero_fast.kernels.detector import CELL_HZ, MAPS, TRAITS
 from polezero_fast.kernels.jit import inline, kernel, step
 from polezero_fast.kernels.lanes import (
     Buffer,
@@ -25,6 +26,12 @@ from polezero_fast.kernels.lanes import (
 _MARGIN = 3
 # A cell's share of the map's background is counted up to this, so that peaks add little to it.
 _BACKGROUND_CAP = 0.03
+# How far a formant's number may lie past the last one's to be its rival, unless both are this
+# sure; and how far it must to leave a column empty.
+_RIVAL, _SURE, _GAP = 0.5, 0.6, 1.8
+_FORMANT, _NUMBER = MAPS.index("formant"), TRAITS.index("formant_number")
+_LOG_100 = float(np.log(100))
+_ZEROS = MAPS.index("zero"), MAPS.index("nasal_zero")
 
 
 @inline
@@ -46,56 +53,79 @@ def _chosen(maps: Buffer, cells: int, first: int, second: int, use: Mask, out: B
         out[cell] = where(use, maps[first * cells + cell], maps[second * cells + cell])
 
 
+@step
+def list_peaks(
+    maps: tuple[Buffer, Buffer, Buffer],
+    cells: int,
+    wanted: Mask,
+    first: Mask,
+    kinds: tuple[int, int],
+    limits: np.ndarray,
+    top: float,
+    found: Buffer,
+    places: int,
+) -> None:
+    """List the peaks of a map around which the consensus expects a root.
+
+    ``maps`` are the detector's counts, their consensus and its traits. A ``wanted`` lane takes the
+    ``first`` of two ``kinds`` of map, or else the other. Each kind's row of ``limits`` holds the
+    probability that a peak needs, that it needs above ``top`` Hz, and what a unit of background
+    adds to both.
+    """
+    size, (a, b), numbers = cells + 2 * _MARGIN, kinds, maps[2] + _NUMBER * cells
+    own, agreed, widths = buffer(size) + _MARGIN, buffer(size) + _MARGIN, buffer(size) + _MARGIN
+    for i in range(3 * places):
+        found[i] = 0
+    if not any_lane(wanted):
+        return
+    _chosen(maps[0], cells, a, b, first, own)
+    _chosen(maps[1], cells, a, b, first, agreed)
+    _chosen(maps[2], cells, int(a in _ZEROS), int(b in _ZEROS), first, widths)
+    numbered = where(first, a, b) == _FORMANT
+    background, last, last_probability = splat(0), splat(-1), splat(1)
+    for cell in range(cells):
+        background += minimum(agreed[cell], _BACKGROUND_CAP) * (1 / cells)
+    background *= where(first, limits[a, 2], limits[b, 2])
+    for cell in range(1, cells - 1):
+        x, probability, row = own + cell, _window(agreed + cell, 0.5), int(cell * CELL_HZ > top)
+        peak = wanted & (probability > where(first, limits[a, row], limits[b, row]) + background)
+        height = _blurred(x)
+        peak = peak & (height > _blurred(x + -1)) & (height >= _blurred(x + 1))
+        if not any_lane(peak):
+            continue
+        peak = peak & (height > _blurred(x + -2)) & (height >= _blurred(x + 2))
+        peak = peak & (height > 0.1 * probability)  # the frame itself must show something
+        # A formant may be a rival of the last one, or follow a gap. Other roots just count up.
+        ahead = numbers[cell] - 1 - last
+        rival = numbered & (last >= 0) & (ahead < _RIVAL)
+        rival = rival & (minimum(probability, last_probability) < _SURE)
+        peak = peak & ~(rival & (probability <= last_probability))
+        place = last + where(rival, 0, where(numbered & (ahead > _GAP), 2, 1))
+        centre = cell + 0.5 + (x[1] - x[-1] + 0.5 * (x[2] - x[-2])) / _window(x, 0.25)
+        w = widths + cell
+        width = (x[-1] * w[-1] + x[0] * w[0] + x[1] * w[1]) / _window(x, 0.0)
+        for i in range(places):
+            here, slot = peak & (place == i), found + 3 * i
+            slot[0] = where(here, centre * CELL_HZ, slot[0])
+            slot[1] = where(here, width + _LOG_100, slot[1])
+            slot[2] = where(here, probability, slot[2])
+        last, last_probability = (
+            where(peak, place, last),
+            where(peak, probability, last_probability),
+        )
+
+
 @kernel
 def find_peaks(
     counts: np.ndarray,
-    consensus: np.ndarray,
-    log_bandwidths: np.ndarray,
+    traits: np.ndarray,
     cells: int,
-    choices: np.ndarray,
-    maps: np.ndarray,
+    kind: int,
     limits: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """List the peaks of a map of ``counts`` around which the ``consensus`` expects a root.
-
-    A frame's choice is 0 or 1, for that row of ``maps`` and of ``limits``, or -1 for no peaks. A
-    row of ``maps`` numbers a map and its bandwidths. One of ``limits`` holds the probability that
-    the first three peaks need, that later ones need, and what a unit of background adds to both.
-    """
-    places, size = out.shape[1] // 3, cells + 2 * _MARGIN
-    own, agreed, widths = buffer(size) + _MARGIN, buffer(size) + _MARGIN, buffer(size) + _MARGIN
+    """``list_peaks`` of one kind, in maps that are their own consensus."""
+    every, places = splat(0) == 0, out.shape[1] // 3
     for n in range(len(out)):
-        found, choice = block(out, n), block(choices, n)[0]
-        for i in range(3 * places):
-            found[i] = 0
-        first = choice == 0
-        _chosen(block(counts, n), cells, maps[0, 0], maps[1, 0], first, own)
-        _chosen(block(consensus, n), cells, maps[0, 0], maps[1, 0], first, agreed)
-        _chosen(block(log_bandwidths, n), cells, maps[0, 1], maps[1, 1], first, widths)
-        background = taken = splat(0)
-        for cell in range(cells):
-            background += minimum(agreed[cell], _BACKGROUND_CAP) * (1 / cells)
-        background *= where(first, limits[0, 2], limits[1, 2])
-        early = where(first, limits[0, 0], limits[1, 0]) + background
-        late = where(first, limits[0, 1], limits[1, 1]) + background
-        for cell in range(1, cells - 1):
-            x, probability = own + cell, _window(agreed + cell, 0.5)
-            height = _blurred(x)
-            peak = (height > _blurred(x + -1)) & (height >= _blurred(x + 1)) & (choice >= 0)
-            peak = peak & (height > _blurred(x + -2)) & (height >= _blurred(x + 2))
-            # The frame itself must show something of what its neighbours agree on.
-            peak = (
-                peak & (probability > where(taken < 3, early, late)) & (height > 0.1 * probability)
-            )
-            if not any_lane(peak):
-                continue
-            centre = cell + 0.5 + (x[1] - x[-1] + 0.5 * (x[2] - x[-2])) / _window(x, 0.25)
-            w = widths + cell
-            width = (x[-1] * w[-1] + x[0] * w[0] + x[1] * w[1]) / _window(x, 0.0)
-            for i in range(places):
-                here = peak & (taken == i)
-                found[i] = where(here, centre, found[i])
-                found[places + i] = where(here, width, found[places + i])
-                found[2 * places + i] = where(here, minimum(probability, 1), found[2 * places + i])
-            taken += where(peak, 1, 0)
+        maps = block(counts, n), block(counts, n), block(traits, n)
+        list_peaks(maps, cells, every, every, (kind, kind), limits, np.inf, block(out, n), places)

@@ -1,8 +1,8 @@
 """A pole-zero fit in frequencies and bandwidths, by Gauss-Newton with a Gaussian prior on each.
 
 The log magnitude is modelled as a sum of second-order sections, some poles and the rest zeros,
-plus a few smooth curves for the source and for all that lies above the band. Frequencies are
-shares of the ceiling. Parameters come in pairs, a section's frequency and its log bandwidth.
+plus a few smooth curves for the source and for all that lies above the band. Inside, frequencies
+are shares of the ceiling. Parameters come in pairs, a section's frequency and its log bandwidth.
 """
 
 from __future__ import annotations
@@ -36,8 +36,9 @@ _DAMPING = 0.7
 class Model(NamedTuple):
     """What all fits of a batch share."""
 
+    ceiling_hz: float
     poles: int  # how many of the sections, from the first
-    hz: np.ndarray  # (points,): where the envelope's first points lie
+    hz: np.ndarray  # (points,): where the envelope's first points lie, as shares of the ceiling
     curves: np.ndarray  # (curves, points)
     curve_precisions: np.ndarray
 
@@ -100,41 +101,46 @@ def fit_sections(
     envelopes: np.ndarray,
     f0s: np.ndarray,
     noises: np.ndarray,
-    means: np.ndarray,
-    precisions: np.ndarray,
+    priors: np.ndarray,
     steps: int,
     out: np.ndarray,
     errors: np.ndarray,
 ) -> None:
     """Fit the envelope of each key frame, and take the last step again for each of its group.
 
+    ``priors`` holds each section's frequency in Hz and log bandwidth, then the inverses of their
+    standard deviations. If the first of those is 0, the section is absent. ``noises`` is the
+    envelope's standard deviation about the true model.
+
     ``out`` takes each section's frequency and bandwidth. Like ``envelopes``, it holds the key
-    frames' blocks and then those of each further member. A section with a precision of 0 is
-    absent. ``noises`` is the envelope's standard deviation about the true model. Unless it is
-    empty, ``errors`` takes each frequency's standard error, then the RMS residual.
+    frames' blocks and then those of each further member. Unless it is empty, ``errors`` takes
+    each frequency's standard error, then the RMS residual.
     """
-    points, curves, most = len(model.hz), len(model.curves), means.shape[1] // 2
+    points, curves, most = len(model.hz), len(model.curves), priors.shape[1] // 4
+    top = model.ceiling_hz
     room = 2 * most + curves
     rows, factor = buffer((room + 1) * points), buffer(row_start(room))
     mean, precision, theta, move = buffer(room), buffer(room), buffer(room), buffer(room)
     sign, weights, residual = buffer(most), buffer(points), buffer(points)
-    for n in range(len(means)):
+    for n in range(len(priors)):
         # Sections that no lane has are left out. They would add exact zeros, and change nothing.
         count = 0
         for i in range(most):
-            present = block(precisions, n)[2 * i] > 0
+            prior, at = block(priors, n) + 4 * i, 2 * count
+            present = prior[2] > 0
             if any_lane(present):
                 sign[count] = where(present, 1 if i < model.poles else -1, 0)
-                for j in range(2):
-                    mean[2 * count + j] = where(present, block(means, n)[2 * i + j], 0.5)
-                    precision[2 * count + j] = where(present, block(precisions, n)[2 * i + j], 1)
+                mean[at] = where(present, prior[0] / top, 0.5)
+                mean[at + 1] = where(present, prior[1] - np.log(top), 0)
+                precision[at] = where(present, (top * top) * prior[2] * prior[2], 1)
+                precision[at + 1] = where(present, prior[3] * prior[3], 1)
                 count += 1
         size = 2 * count + curves
         for j in range(curves):
             mean[2 * count + j], precision[2 * count + j] = 0, model.curve_precisions[j]
         for i in range(size):
             theta[i] = mean[i]
-        f0, used, fitted = block(f0s, n)[0], splat(0), rows + size * points
+        f0, used, fitted = block(f0s, n)[0] / top, splat(0), rows + size * points
         for k in range(points):  # beyond the outermost harmonics, the envelope is made up
             inside = (0.9 * f0 < model.hz[k]) & (0.5 * f0 < model.hz[-1] - model.hz[k] + 1e-6)
             weights[k], used = where(inside, 1 / block(noises, n)[0], 0), used + where(inside, 1, 0)
@@ -142,7 +148,7 @@ def fit_sections(
             _linearise(model, sign, theta, count, weights, rows)
             _normal_matrix(rows, size, points, precision, factor)
             definite = factorise(factor, size)
-            for member in range(n, n + 1 if left else len(out), len(means)):
+            for member in range(n, n + 1 if left else len(out), len(priors)):
                 for k in range(points):
                     residual[k] = (block(envelopes, member)[k] - fitted[k]) * weights[k]
                 for i in range(size):
@@ -158,26 +164,26 @@ def fit_sections(
                         theta[i] = move[i]
                 else:
                     for i in range(count):
-                        move[2 * i + 1] = exp(move[2 * i + 1])
-                    _expand(move, block(precisions, n), most, 2, block(out, member))
+                        move[2 * i], move[2 * i + 1] = top * move[2 * i], top * exp(move[2 * i + 1])
+                    _expand(move, block(priors, n), most, 2, block(out, member))
         if len(errors):
             for i in range(count):
                 for j in range(size):
                     move[j] = 1 if j == 2 * i else 0
                 solve(factor, move, size)
-                theta[i] = sqrt(move[2 * i])
-            _expand(theta, block(precisions, n), most, 1, block(errors, n))
+                theta[i] = top * sqrt(move[2 * i])
+            _expand(theta, block(priors, n), most, 1, block(errors, n))
             block(errors, n)[most] = (
                 sqrt(dot(residual, residual, points) / used) * block(noises, n)[0]
             )
 
 
 @step
-def _expand(packed: Buffer, precisions: Buffer, most: int, each: int, out: Buffer) -> None:
+def _expand(packed: Buffer, priors: Buffer, most: int, each: int, out: Buffer) -> None:
     """Put ``each`` values of every section back in its own place, with NaN for an absent one."""
     count = 0
     for i in range(most):
-        present = precisions[2 * i] > 0
+        present = priors[4 * i + 2] > 0
         for j in range(each):
             out[each * i + j] = where(present, packed[each * count + j], np.nan)
         count += any_lane(present)

@@ -16,6 +16,7 @@ from polezero_fast.corpus.audio import open_audio
 from polezero_fast.errors import PolezeroError
 from polezero_fast.export.speakers import speaker_table
 from polezero_fast.export.tables import selected, token_estimates
+from polezero_fast.export.tokens import is_nasal
 from polezero_fast.features.fitting import DB_PER_NEPER
 from polezero_fast.features.frames import Excerpt, frames_within, sample_span
 from polezero_fast.features.keyframes import Groups
@@ -25,7 +26,6 @@ from polezero_fast.kernels.resample import PASSBAND
 from polezero_fast.plots import tokens as draw
 from polezero_fast.plots.style import literal
 from polezero_fast.store.dataset import Dataset, new_place
-from polezero_fast.verification.speech.nasals import nasal_labels
 
 Labels = str | Iterable[str] | None
 _MOST_FRAMES, _MOST_PANELS, _MOST_ENVELOPES = 2_000_000, 6, 400
@@ -37,9 +37,7 @@ def draw_speakers(figure: Figure, dataset: Dataset, labels: Labels, speaker: str
     counts, names = Counter(table["label"].to_pylist()), set(draw.speaker_names(table))
     shown = [label for label, _ in counts.most_common()]
     if labels is None:
-        shown = ([label for label in shown if label in nasal_labels(filter(None, shown))] or shown)[
-            :3
-        ]
+        shown = (list(filter(is_nasal, shown)) or shown)[:3]
     if len(shown) > _MOST_PANELS:
         raise PolezeroError(f"{len(shown)} labels cannot be shown. Choose up to {_MOST_PANELS}.")
     panels = figure.subplots(1, len(shown), sharex=True, sharey=True, squeeze=False)[0]
@@ -72,13 +70,19 @@ def draw_murmur(figure: Figure, dataset: Dataset, labels: Labels, speaker: str |
             f"such as {names[0]}."
         )
     found = sorted(set(tokens["label"].to_pylist()))
-    shown = sorted(nasal_labels(found)) or found if labels is None else found
+    shown = list(filter(is_nasal, found)) or found if labels is None else found
     if len(shown) > _MOST_PANELS:
         raise PolezeroError(f"{len(shown)} labels cannot be shown. Choose up to {_MOST_PANELS}.")
     for label, (ax,) in zip(shown, figure.subplots(len(shown), squeeze=False), strict=True):
         own = tokens.filter(pc.equal(tokens["label"], label))
         pooled = speaker_table([own], dataset.settings)
-        draw.murmur(*_envelopes(dataset, own[:: 1 + len(own) // _MOST_ENVELOPES]), own, pooled, ax)
+        envelopes = _envelopes(dataset, own[:: 1 + len(own) // _MOST_ENVELOPES])
+        draw.murmur(
+            *envelopes,
+            own.filter(own["is_murmur"]) if pc.any(own["is_murmur"]).as_py() else own,
+            pooled,
+            ax,
+        )
         ax.set_title(literal(f"{names[0]}: {label}, {len(own)} tokens"))
     figure.set_figheight(0.6 + 3.2 * len(shown))
 

@@ -99,6 +99,8 @@ def plot(
             **settings,
         ) as (dataset, left_out):
             _OF_DATASETS[kind](figure, dataset, labels, speaker)
+    elif not found:
+        raise PolezeroError(f"The corpus has no recording named {recording!r}. Check the name.")
     elif len(found) != 1:
         raise PolezeroError(
             f"A {kind} shows one recording, and {len(found)} were found. Name one with --recording."

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import cycle
+from itertools import cycle, product
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +17,8 @@ from polezero_fast.plots.style import COLOURS, ROOT_COLOURS, ROOT_MARKS, ROOT_WO
 
 MAX_ROWS = 200
 _MOST_POINTS = 4000
+# Where a vowel's label is tried, in its own sizes from the median.
+_LABEL_STEPS = sorted(product(range(-3, 4), repeat=2), key=lambda step: abs(complex(*step)))
 
 
 def speakers(table: pa.Table, *, ax: Axes | None = None, names: Iterable[str] = ()) -> Axes:
@@ -74,34 +76,33 @@ def vowels(tokens: pa.Table, *, ax: Axes | None = None) -> Axes:
         raise PolezeroError("No token has both F1 and F2. Choose labels of vowels.")
     points, labels = points[found], np.array(_texts(tokens, "label"))[found].tolist()
     circle = np.exp(2j * np.pi * np.linspace(0, 1, 73)).view(float).reshape(-1, 2)
+    low, high = np.percentile(points, [1, 99], axis=0) + np.array([(-100, -50), (100, 50)])
+    written, size = [np.zeros(2)], (high - low) / [17, 22]  # about the room that a label takes
     for (label, rows), colour in zip(
         sorted(_rows_of(labels).items()), cycle(COLOURS), strict=False
     ):
         own, centre = points[rows], np.median(points[rows], axis=0)
-        ax.plot(*own[::every].T, ".", color=colour, markersize=2, alpha=0.35, markeredgewidth=0)
+        ax.plot(*own[::every].T, ".", color=colour, markersize=3, alpha=0.35, markeredgewidth=0)
         if len(own) >= 5:
             distances = np.hypot(*np.log(own / centre).T)
             near = own[distances <= np.percentile(distances, 80)]
             shape = np.linalg.cholesky(np.cov(near.T) + np.eye(2))
             ax.plot(*(centre + circle @ shape.T).T, color=colour, linewidth=1)
-        halo = [withStroke(linewidth=2.5, foreground="white")]
-        ax.text(
-            centre[0],
-            centre[1],
-            literal(label),
-            ha="center",
-            va="center",
-            color=colour,
-            weight="bold",
-            path_effects=halo,
+        places = (centre + size * step for step in _LABEL_STEPS)
+        place = next(
+            (p for p in places if (abs(p - written) >= 0.99 * size).any(axis=1).all()), centre
         )
-    low, high = np.percentile(points, [0.5, 99.5], axis=0)
-    ax.set(
-        xlabel="F2 (Hz)",
-        ylabel="F1 (Hz)",
-        xlim=(high[0] + 100, low[0] - 100),
-        ylim=(high[1] + 50, low[1] - 50),
-    )
+        written.append(place)
+        ax.plot(
+            *np.c_[centre, place], "-o", color=colour, linewidth=0.7, markersize=3, markevery=[0]
+        )
+        style = {
+            "color": colour,
+            "weight": "bold",
+            "path_effects": [withStroke(linewidth=2.5, foreground="white")],
+        }
+        ax.text(place[0], place[1], literal(label), style, ha="center", va="center")
+    ax.set(xlabel="F2 (Hz)", ylabel="F1 (Hz)", xlim=(high[0], low[0]), ylim=(high[1], low[1]))
     return ax
 
 

@@ -29,6 +29,7 @@ _SCORES_HEADER = re.compile(
 )
 _EXPORT_HEADER = re.compile(
     rb'"recording","speaker","segment","label","segment_start_s","segment_end_s",'
+    rb'|"speaker","label",("ceiling_hz",)?"tokens","p_murmur",'
     rb'|"recording","path","kind","reason"\n'
 )
 _FORMANT_TEXT = re.compile(
