@@ -21,6 +21,7 @@ lint: $(VENV)/installed-test
 
 # make bench CORPUS=path/to/manifest.csv times real speech. ONLY=words picks benchmarks.
 bench: $(VENV)/installed-test
+	$(BIN)/python -m pip install -q -e ".[bench]"
 	POLEZERO_CORPUS="$(CORPUS)" $(BIN)/python -m pytest -q benchmarks -k "$(ONLY)" --benchmark-columns=median,iqr
 
 schemas: $(VENV)/installed

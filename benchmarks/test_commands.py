@@ -11,6 +11,7 @@ import pytest
 import soundfile
 
 import polezero_fast as pz
+from benchmarks.test_extraction import burg
 from polezero_fast.corpus.sources import load_corpus
 from tests.helpers import COMMAND, transmit
 
@@ -59,19 +60,22 @@ def made(manifest, speech, tmp_path_factory):
     return folder
 
 
-def test_corpus_in_memory(timed, manifest):
+@pytest.mark.parametrize("who", ["Praat", "pz.extract"])
+def test_corpus_in_memory(timed, manifest, who):
     audio = [soundfile.read(recording.path) for recording in load_corpus(manifest)]
+    analyse, peer = burg if who == "Praat" else pz.extract, who == "Praat"
+    name, rounds = f"{who} in memory, one core", 1 if peer else 3
     timed(
         "the corpus",
-        "pz.extract, one core",
-        lambda: [len(pz.extract(*a)) for a in audio],
-        peer=True,
+        name,
+        lambda: [len(analyse(*a)) for a in audio],
+        peer=peer,
         wall=True,
-        rounds=3,
+        rounds=rounds,
     )
 
 
-@pytest.mark.parametrize("options", ["--jobs 2", "--jobs 1", "--labels N,M"])
+@pytest.mark.parametrize("options", ["--jobs 2", "--jobs 1", "--labels N,M", "--ceiling auto"])
 def test_corpus_to_parquet(command, manifest, options):
     command("the corpus", f"extract {options}", "extract", manifest, "-o", "out", *options.split())
 
@@ -85,6 +89,7 @@ def test_corpus_to_parquet(command, manifest, options):
         "plot, 2 s",
         "export frames",
         "export tokens",
+        "export speakers",
         "export for Praat",
         "train",
         "enrol",
@@ -109,6 +114,7 @@ def test_command(command, manifest, made, name):
         "plot, 2 s": ["plot", made / "2s.wav", "-o", "out.png"],
         "export frames": ["export", made / "set", "-o", "out.csv"],
         "export tokens": ["export", made / "set", "--per", "token", "-o", "out.csv"],
+        "export speakers": ["export", made / "set", "--per", "speaker", "-o", "out.csv"],
         "export for Praat": ["export", made / "set", "--praat", "-o", "out"],
         "train": ["train", manifest, "-o", "out"],
         "enrol": ["enrol", model, manifest, "-o", "out"],

@@ -5,10 +5,10 @@ import numpy as np
 import parselmouth
 import pytest
 import soxr
+from scipy.ndimage import binary_opening
 
 import polezero_fast as pz
-from polezero_fast.features import fitting, resonances, spectra
-from polezero_fast.features import polezero as envelope
+from polezero_fast.features import detector, fitting, keyframes, resonances, spectra
 from polezero_fast.features.frames import Excerpt, frame_count
 from polezero_fast.features.measure import measure
 
@@ -18,7 +18,9 @@ SETTINGS = {
     "effort high": {"effort": "high"},
     "preset paper1": {"preset": "paper1"},
     "preset paper2": {"preset": "paper2"},
-    "tracking": {"track": True},
+    "--no-track": {"track": False},
+    "--ceiling auto": {"ceiling_hz": "auto"},
+    "with nasality": {"features": "nasality"},
     "10 poles, no zeros": {"poles": 10, "zeros": 0},
     "order 16/16": {"poles": 16, "zeros": 16},
     "order 24/24": {"poles": 24, "zeros": 24},
@@ -30,12 +32,14 @@ STAGES = {
     "clipping": (spectra, "find_clipping"),
     "spectrum": (spectra, "power_spectra"),
     "f0": (spectra, "find_f0"),
-    "envelope": (envelope, "envelopes"),
-    "start": (fitting, "start"),
-    "BFGS": (fitting, "refine"),
-    "roots": (fitting, "resonances"),
-    "network inputs": (resonances.selection, "describe_roots"),
-    "networks": (resonances.selection, "predict"),
+    "envelope": (keyframes, "envelopes"),
+    "smoothing": (keyframes, "smooth"),
+    "key frames: start": (fitting, "start"),
+    "key frames: BFGS": (fitting, "refine"),
+    "other frames' fit": (fitting, "refine_groups"),
+    "detector": (detector, "detect"),
+    "peaks": (resonances, "choose_roots"),
+    "fit of the roots": (resonances, "fit_sections"),
 }
 
 
@@ -57,6 +61,38 @@ def test_settings(timed, speech, name):
         return pz.extract(speech, 16000, **SETTINGS[name])
 
     timed("a frame, 16000 Hz", name, call, len(call()))
+
+
+@pytest.mark.parametrize("who", ["Praat", "pz.extract"])
+def test_voiced_speech_without_pauses(timed, speech, who):
+    voiced = pz.extract(speech, 16000)["f0_hz"].is_valid().to_numpy(zero_copy_only=False)
+    samples = speech[320:][: 32 * len(voiced)][binary_opening(voiced, iterations=25).repeat(32)]
+    analyse = burg if who == "Praat" else pz.extract
+    timed(
+        "a frame of voiced speech",
+        who,
+        lambda: analyse(samples, 16000),
+        len(samples) / 32,
+        peer=who == "Praat",
+    )
+
+
+@pytest.mark.parametrize("who", ["fasttrackpy", "pz.extract"])
+def test_automatic_ceiling(timed, speech, who):
+    """Its defaults try 20 ceilings, also at a step of 2 ms. It takes one vowel at a time."""
+    fasttrack, vowels = pytest.importorskip("fasttrackpy"), speech[: 20 * 4800].reshape(20, -1)
+    calls = {
+        "fasttrackpy": lambda x: fasttrack.CandidateTracks(parselmouth.Sound(x, 16000)).winner,
+        "pz.extract": lambda x: pz.extract(x, 16000, ceiling_hz="auto"),
+    }
+    timed(
+        "0.3 s with an automatic ceiling",
+        who,
+        lambda: list(map(calls[who], vowels)),
+        20,
+        peer=who == "fasttrackpy",
+        rounds=3,
+    )
 
 
 def test_labelled_tokens(timed, speech):
@@ -100,5 +136,5 @@ def test_stage(timed, speech, monkeypatch, name):
         kernel(*arguments)
 
     monkeypatch.setattr(*STAGES[name], recorded)
-    frames = len(pz.extract(speech[: 640 + 32 * (fitting.BATCH - 1)], 16000))
+    frames = len(pz.extract(speech[: 640 + 32 * (5 * fitting.BATCH - 1)], 16000))
     timed("a frame, by stage", name, lambda: [kernel(*call) for call in calls], frames, rounds=50)

@@ -43,7 +43,8 @@ def _points(context: click.Context, parameter: click.Parameter, text: str) -> li
 def export(corpus: tuple[str, ...], output: str, **choices: Any) -> None:
     """Write features as CSV or Praat files.
 
-    A token's row has its duration, its medians and its values at chosen points. A problem's row
+    A token's row has its context, its estimates with standard errors, its medians and its values
+    at chosen points. A speaker's row pools the estimates for one label. A problem's row
     has a failed file, or a segment that gave no frame.
     """
     from polezero_fast.export.tables import export as run

@@ -33,10 +33,11 @@ SLOTS_HZ = {
 # A token that is less probably a murmur is not fitted.
 LEAST_MURMUR = 0.15
 # What a peak needs to hold its slot. The background is high where the detector is in doubt.
-_SURE = np.array([(0.1, 0.1, 30), (0.08, 0.08, 30)], np.float32)
+_SURE = np.array([(0.1, 0.1, 30), (0.13, 0.13, 25)], np.float32)
 _HELD_HZ, _LOG_BANDWIDTH_SPREAD = 20.0, 0.6
 # The expected number of roots about a fitted one, below which there is no evidence for it.
-_LEAST_EVIDENCE = 0.06
+# It rises where the detector is sure of another root, since it would then have seen this one too.
+_LEAST_EVIDENCE, _CLARITY = 0.025, 0.5
 # The envelope's standard deviation is this many times the fit's residual, in nepers.
 _NOISE, _FIRST_RESIDUAL, _STEPS = 2.5, 0.2, 10
 # The error of a root that is surely there, as a share of f0, and of one that is in doubt.
@@ -177,7 +178,8 @@ def _errors(
         later * (hz[:, None] - hz[..., None]) < np.where(held, 20, 200)[..., None]
     )
     beaten = (clashes & (rank[:, None] >= rank[..., None])).any(axis=2)
-    supported = held | ((evidence > _LEAST_EVIDENCE) & (hz < PASSBAND * settings.ceiling_hz))
+    least = _LEAST_EVIDENCE + _CLARITY * np.minimum(evidence.max(axis=1, keepdims=True), 1) ** 6
+    supported = held | ((evidence > least) & (hz < PASSBAND * settings.ceiling_hz))
     doubt = np.maximum(1 - evidence, 0) * _DOUBT_HZ
     return np.where(
         supported & ~beaten, np.sqrt(errors**2 + (_SURE_ERROR * f0s) ** 2 + doubt**2), np.nan
