@@ -6,6 +6,7 @@ from sklearn.mixture import GaussianMixture
 import polezero_fast as pz
 from polezero_fast.gmm import em
 from polezero_fast.gmm.linear import _as_models, _as_tests
+from polezero_fast.gmm.mixture import Densities, Whitening
 from polezero_fast.gmm.statistics import CentredStatistics
 from polezero_fast.gmm.supervectors import Aligner, Examples, Projection
 
@@ -64,6 +65,31 @@ def test_an_em_step_equals_scikit_learn(covariance):
     ours, theirs = em.em_step(begun, [x])[0], as_sklearn(begun, max_iter=1).fit(x)
     for name in ("weights", "means", "covariances"):
         np.testing.assert_allclose(getattr(ours, name), getattr(theirs, f"{name}_"), atol=1e-4)
+
+
+@kinds
+@pytest.mark.parametrize(("count", "size"), [(1, 1), (63, 2), (65, 17), (4200, 6)])
+def test_posteriors_and_their_sums_equal_plain_ones(covariance, count, size):
+    whitening = Whitening.around(ubm := pz.train_ubm(frames(0, size=size), 7, covariance))
+    ubm, x = whitening.whitened(ubm), whitening.whiten(frames(1, count, size))
+    values = frames(2, count, 19) / 2000
+    densities, theirs = Densities(ubm), as_sklearn(ubm)
+    posteriors = theirs.predict_proba(x)
+    np.testing.assert_allclose(np.exp(densities.log_posteriors(x)), posteriors, atol=2e-4)
+    i, j = np.tril_indices(size) if covariance == "full" else np.diag_indices(size)
+    expected = posteriors.T @ np.c_[x[:, i] * x[:, j], x, np.ones(count), values]
+    for kept in (0, 20, expected.shape[1]):
+        sums, likelihood = densities.weighted_sums(x, kept, values)
+        np.testing.assert_allclose(sums, expected[:, expected.shape[1] - kept :], 1e-4, 2e-3)
+        constant = 0.5 * size * np.log(2 * np.pi)
+        assert likelihood / count - constant == pytest.approx(theirs.score(x), abs=1e-3)
+
+
+def test_a_frame_that_overflows_gives_no_statistics():
+    densities = Densities(pz.Mixture(np.full(2, 0.5), np.eye(2), np.ones((2, 2))))
+    sums, likelihood = densities.weighted_sums(np.array([[0, 1], [1e30, 0]]), 3)
+    assert np.isnan(sums).all()
+    assert not np.isfinite(likelihood)
 
 
 @kinds
@@ -169,7 +195,7 @@ def test_statistics_under_another_alignment_equal_plain_sums():
     within = np.einsum("tc,tci,tcj->ij", posteriors, offsets, offsets) / len(x)
     posteriors = theirs.predict_proba(other[:, :3])
     sums = np.einsum("tc,tci->ci", posteriors, other[:, None] - means)
-    found = aligner.statistics(other[:, :3], other)[0]
+    found = aligner.statistics(other[:, :3], other)
     np.testing.assert_allclose(found[:, -1], posteriors.sum(axis=0), rtol=1e-3)
     expected = sums @ np.linalg.solve(within, sums.T)
     np.testing.assert_allclose(found[:, :-1] @ found[:, :-1].T, expected, rtol=0.01, atol=1)

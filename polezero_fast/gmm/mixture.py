@@ -6,10 +6,10 @@ statistics are sums of the same terms. Frames are whitened first, so that float3
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -17,10 +17,11 @@ from numpy.typing import ArrayLike
 from threadpoolctl import ThreadpoolController
 
 from polezero_fast.errors import PolezeroError
+from polezero_fast.kernels import lanes
+from polezero_fast.kernels.posteriors import TILE, log_posteriors, sum_statistics
 
 MAX_DIMENSIONS = 256
-# Values in the largest array of one step, which then stays in the second-level cache.
-_CHUNK_VALUES = 2**17
+_FRAMES_PER_SUM = 4096  # longer sums go on in float64
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,10 +70,14 @@ class Whitening:
         """Whether covariances are full."""
         return self.spread.ndim == 2
 
+    @cached_property
+    def _inverse(self) -> np.ndarray:
+        return np.linalg.inv(self.spread) if self.full else 1 / self.spread
+
     def whiten(self, points: np.ndarray) -> np.ndarray:
         """Map each row to the whitened coordinates."""
         if self.full:
-            return (points - self.centre) @ np.linalg.inv(self.spread).T
+            return (points - self.centre) @ self._inverse.T
         return (points - self.centre) / self.spread
 
     def unwhiten(self, points: np.ndarray) -> np.ndarray:
@@ -81,9 +86,8 @@ class Whitening:
 
     def whitened(self, mixture: Mixture) -> Mixture:
         """The same mixture, in the whitened coordinates."""
-        scale = np.linalg.inv(self.spread) if self.full else 1 / self.spread
         return Mixture(
-            mixture.weights, self.whiten(mixture.means), _scaled(mixture.covariances, scale)
+            mixture.weights, self.whiten(mixture.means), _scaled(mixture.covariances, self._inverse)
         )
 
     def unwhitened(self, mixture: Mixture) -> Mixture:
@@ -112,7 +116,7 @@ class Densities:
         linear = self.times_precisions(means)
         constant = np.log(np.maximum(mixture.weights, 1e-300))
         constant -= 0.5 * (log_volumes + (linear * means).sum(axis=1))
-        self.coefficients = np.column_stack([quadratic, linear, constant]).astype(np.float32)
+        self.coefficients = _floats(np.column_stack([quadratic, linear, constant]))
 
     def times_precisions(self, vectors: np.ndarray) -> np.ndarray:
         """Multiply vectors ``(..., components, dimensions)`` by their inverse covariances."""
@@ -120,36 +124,33 @@ class Densities:
             return (self.precisions @ vectors[..., None])[..., 0]
         return self.precisions * vectors
 
-    def chunks(self, frames: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Yield chunks of the frames' terms (x_i x_j, x_i, 1) and weighted log densities.
+    def log_posteriors(self, frames: np.ndarray) -> np.ndarray:
+        """Of each component, in shape ``(frames, components)``."""
+        count, width = self.coefficients.shape
+        blocks = lanes.empty(ceil(len(frames) / lanes.WIDTH), count)
+        log_posteriors(self.coefficients, _floats(frames), lanes.empty(1, width), blocks)
+        return lanes.unpack(blocks, len(frames))
 
-        Both have a column for each frame. The densities lack a constant, and each chunk's terms
-        overwrite the last's.
+    def weighted_sums(
+        self, frames: np.ndarray, kept: int, values: np.ndarray | None = None
+    ) -> tuple[np.ndarray, float]:
+        """Sum the last ``kept`` of the frames' terms (x_i x_j, x_i, 1) and any further ``values``.
+
+        Returns:
+            For each component, the sums weighted by its posteriors. Then the frames' total log
+            likelihood, which lacks a constant.
         """
-        size, width = frames.shape[1], self.coefficients.shape[1]
-        step = max(128, _CHUNK_VALUES // max(self.coefficients.shape))
-        room = np.empty(width * min(step, len(frames)), np.float32)
-        for first in range(0, len(frames), step):
-            chunk = frames[first : first + step]
-            terms = room[: width * len(chunk)].reshape(width, -1)
-            x = terms[-size - 1 : -1]
-            x[:], terms[-1] = chunk.T, 1
-            if self.full:
-                for i in range(size):
-                    np.multiply(x[: i + 1], x[i], out=terms[i * (i + 1) // 2 :][: i + 1])
-            else:
-                np.square(x, out=terms[:size])
-            yield terms, self.coefficients @ terms
-
-
-def to_responsibilities(log_densities: np.ndarray) -> np.ndarray:
-    """Turn log densities into responsibilities in place, and return each frame's log likelihood."""
-    top = log_densities.max(axis=0)
-    log_densities -= top
-    np.maximum(log_densities, -50, out=log_densities)  # denormal numbers are slow
-    total = np.exp(log_densities, out=log_densities).sum(axis=0)
-    log_densities *= 1 / total
-    return top + np.log(total)
+        values = frames[:, :0] if values is None else values
+        (count, width), blocks = self.coefficients.shape, ceil(kept / lanes.WIDTH)
+        room = lanes.empty(1, count + width + values.shape[1] + blocks * TILE)
+        odds = lanes.empty(count, TILE // lanes.WIDTH).reshape(count, TILE)
+        part = lanes.empty(blocks, count)
+        sums, likelihood = np.zeros(part.shape), 0.0
+        for first in range(0, len(frames), _FRAMES_PER_SUM):
+            chunks = (_floats(rows[first : first + _FRAMES_PER_SUM]) for rows in (frames, values))
+            likelihood += sum_statistics(self.coefficients, *chunks, kept, room, odds, part)
+            sums += part
+        return sums.transpose(1, 0, 2).reshape(count, -1)[:, :kept], likelihood
 
 
 def checked_frames(frames: ArrayLike, dimensions: int | None = None) -> np.ndarray:
@@ -179,6 +180,11 @@ def one_blas_thread() -> AbstractContextManager[Any]:
 @cache
 def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
+
+
+def _floats(rows: np.ndarray) -> np.ndarray:
+    """In the one form that the kernels are compiled for."""
+    return np.require(rows, np.float32, ["C", "W", "A"])
 
 
 def _scaled(covariances: np.ndarray, scale: np.ndarray) -> np.ndarray:

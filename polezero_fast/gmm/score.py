@@ -14,10 +14,12 @@ from polezero_fast.gmm.mixture import (
     Whitening,
     checked_frames,
     one_blas_thread,
-    to_responsibilities,
 )
 from polezero_fast.kernels import lanes
 from polezero_fast.kernels.mixture import sum_log_ratios
+
+# Values in the largest array of one step, which then stays in the second-level cache.
+_CHUNK_VALUES = 2**17
 
 
 def score(
@@ -90,18 +92,20 @@ class Scorer:
         checked = checked_frames(frames, size)
         totals, part = np.zeros((len(packed), 1, lanes.WIDTH)), lanes.empty(len(packed), 1)
         with one_blas_thread():
-            for terms, logs in self._densities.chunks(self._whitening.whiten(checked)):
-                components, logs = self._likeliest(logs)
-                logs -= to_responsibilities(logs.copy())
-                x = np.ascontiguousarray(terms[-size - 1 :].T)
-                sum_log_ratios(packed, x, components, np.ascontiguousarray(logs.T), part)
-                totals += part
+            x = np.ones((len(checked), size + 1), np.float32)
+            x[:, :-1] = self._whitening.whiten(checked)
+        step = max(128, _CHUNK_VALUES // max(self._densities.coefficients.shape))
+        for first in range(0, len(x), step):
+            chunk = x[first : first + step]
+            likeliest = self._likeliest(self._densities.log_posteriors(chunk[:, :-1]))
+            sum_log_ratios(packed, chunk, *map(np.ascontiguousarray, likeliest), part)
+            totals += part
         return totals.reshape(-1)[:count] / len(checked)
 
     def _likeliest(self, logs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Components by (frame, rank), and their log densities by (rank, frame)."""
-        if self._top == len(logs):
-            return np.tile(np.arange(len(logs)), (logs.shape[1], 1)), logs
-        by_frame = np.ascontiguousarray(logs.T)
-        components = np.ascontiguousarray(by_frame.argpartition(-self._top)[:, -self._top :])
-        return components, np.take_along_axis(by_frame, components, axis=1).T
+        """The components that count for each frame, and their log posteriors among themselves."""
+        if self._top == logs.shape[1]:
+            return np.tile(np.arange(self._top), (len(logs), 1)), logs
+        components = logs.argpartition(-self._top)[:, -self._top :]
+        logs = np.take_along_axis(logs, components, axis=1)
+        return components, logs - np.log(np.exp(logs).sum(axis=1, keepdims=True))

@@ -6,13 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from polezero_fast.gmm.mixture import (
-    Densities,
-    Mixture,
-    Whitening,
-    one_blas_thread,
-    to_responsibilities,
-)
+from polezero_fast.gmm.mixture import Densities, Mixture, Whitening, one_blas_thread
 
 # The variance of speakers' whitened means, and how many overlapping frames tell as much as one.
 # Both were chosen on the errors of LibriSpeech's dev-clean speakers.
@@ -31,9 +25,8 @@ def baum_welch(
     """
     statistics, likelihood = np.zeros(densities.coefficients[:, -last:].shape), 0.0
     for piece in pieces:
-        for terms, responsibilities in densities.chunks(piece):
-            likelihood += float(to_responsibilities(responsibilities).sum(dtype=float))
-            statistics += responsibilities @ terms[-last:].T
+        sums, total = densities.weighted_sums(piece, statistics.shape[1])
+        statistics, likelihood = statistics + sums, likelihood + total
     return statistics, likelihood
 
 

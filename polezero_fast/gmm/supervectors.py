@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polezero_fast.gmm.mixture import Densities, Mixture, Whitening, to_responsibilities
+from polezero_fast.gmm.mixture import Densities, Mixture, Whitening
 
 # All chosen by cross-validation on LibriSpeech's dev-clean speakers, clean and degraded.
 # The weight of the long-term spectrum, beside 1 for all that is left. More lowers the errors a
@@ -42,21 +42,24 @@ class Aligner:
         centre = values.mean(axis=0, dtype=float)
         centred, size = values - centre, values.shape[1]
         bare = cls(ubm, np.zeros((len(ubm.weights), size)), np.eye(size))
-        sums, counts = np.hsplit(bare.statistics(alignment, centred)[0], [size])
+        sums, counts = np.hsplit(bare.statistics(alignment, centred), [size])
         means = sums / np.maximum(counts, 1e-6)
         within = (centred.T @ centred - means.T @ sums) / len(values)
         return cls(ubm, centre + means, np.linalg.inv(np.linalg.cholesky(_ridged(within, 1e-6))).T)
 
-    def statistics(self, alignment: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, float]:
-        """Whitened first-order statistics beside the counts, and the mean log likelihood."""
+    def statistics(self, alignment: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Whitened first-order statistics beside the counts."""
         whitening, densities = self._evaluator
-        rows = np.column_stack([values, np.ones(len(values))]).astype(np.float32)
-        sums, likelihood, done = np.zeros((len(self.means), rows.shape[1])), 0.0, 0
-        for _, responsibilities in densities.chunks(whitening.whiten(alignment)):
-            likelihood += float(to_responsibilities(responsibilities).sum(dtype=float))
-            sums += responsibilities @ rows[done : (done := done + responsibilities.shape[1])]
-        sums[:, :-1] = (sums[:, :-1] - sums[:, -1:] * self.means) @ self.whitening
-        return sums, likelihood / max(len(rows), 1)
+        frames = whitening.whiten(alignment)
+        sums, _ = densities.weighted_sums(frames, 1 + values.shape[1], values)
+        counts = sums[:, :1]
+        offsets = (sums[:, 1:] - counts * self.means) @ self.whitening
+        return np.hstack([offsets, counts])
+
+    def log_likelihood(self, alignment: np.ndarray) -> float:
+        """The mean over the frames."""
+        whitening, densities = self._evaluator
+        return densities.weighted_sums(whitening.whiten(alignment), 0)[1] / len(alignment)
 
     @cached_property
     def _evaluator(self) -> tuple[Whitening, Densities]:

@@ -120,8 +120,10 @@ class Supervector(Backend):
         return vectors @ vectors.T
 
     def typicality(self, side: Side) -> float:
-        tokens = with_label(side, self.label)
-        return self.aligner.statistics(*_features(self.stream, tokens))[1] if tokens else np.nan
+        if not (tokens := with_label(side, self.label)):
+            return np.nan
+        alignment = frames_of(tokens, self.stream.alignment)
+        return self.aligner.log_likelihood(mean_normalised(alignment, tokens))
 
     def arrays(self) -> Arrays:
         return (
@@ -158,7 +160,7 @@ def _statistics(
     statistics = np.zeros((len(sides), len(aligner.means), len(stream.columns) + 1), kind)
     for n, tokens in enumerate(sides):
         if tokens:
-            statistics[n] = aligner.statistics(*_features(stream, tokens))[0]
+            statistics[n] = aligner.statistics(*_features(stream, tokens))
     return statistics
 
 
