@@ -7,19 +7,23 @@ import pytest
 import soundfile
 import soxr
 from scipy.fft import dct
+from scipy.ndimage import uniform_filter1d
 from scipy.signal import butter, freqz, sosfilt, welch
 
 from benchmarks import degradations, trials
 from polezero_fast.features.conditions import Condition
 from polezero_fast.features.fingerprint import Index, fingerprint
 from polezero_fast.features.frames import whole_excerpt
-from polezero_fast.features.survey import CORE, Band, Survey, survey_settings
+from polezero_fast.features.spectra import bin_hz
+from polezero_fast.features.survey import CORE, EDGES_HZ, Band, Survey, percentile, survey_settings
 from polezero_fast.features.warped import Warping, warped_cepstra
+from polezero_fast.kernels import lanes
 from polezero_fast.simulate import noise, rooms
 from polezero_fast.simulate.synthesis import Tract, Voice, synthesise
 from polezero_fast.verification.matching import Imitation, common_band
 from polezero_fast.verification.speech.nasals import nasal_labels
 from polezero_fast.verification.systems import NARROW, WIDE
+from tests.helpers import speech
 
 RATE = 16000
 
@@ -49,6 +53,37 @@ def test_other_sounds_are_not_speech(name):
     sounds = (getattr(degradations, name)(8, RATE, np.random.default_rng(n)) for n in range(8))
     shares = [survey(x + rng().normal(0, 3e-4, len(x))).core_speech.mean() for x in sounds]
     assert np.mean(shares) < 0.05
+
+
+@pytest.mark.parametrize(("rate", "seconds"), [(16000, 0.04), (16000, 0.9), (8000, 0.9)])
+def test_a_surveys_kernels_equal_plain_ones(rate, seconds):
+    found = survey(soxr.resample(speech()[0], RATE, rate)[rate // 4 :][: int(seconds * rate)], rate)
+    spectra, hz = found.spectra, bin_hz(found.settings)
+    gains = lanes.unpack(spectra.log_gains, spectra.count).astype(float)
+    power = lanes.unpack(spectra.powers, spectra.count) * np.exp(2 * (gains - gains.max()))
+    bands = np.add.reduceat(power, hz.searchsorted(EDGES_HZ[hz[-1] > EDGES_HZ]), axis=1)
+    np.testing.assert_allclose(found.powers[:, : bands.shape[1]], bands, 1e-4)
+    assert (found.powers[:, bands.shape[1] :] < 1e-19).all()
+    power = power[:, (hz > 90) & (hz < 3500)]
+    noise = 1.5 * np.sort(power[::4], axis=0)[len(power[::4]) // 10]
+    power = np.maximum(power - noise, 0) + 1e-20
+    fine = (power / power.max(axis=1, keepdims=True) + 1e-4) ** 0.25
+    fine -= uniform_filter1d(fine, 13)
+    fine /= np.linalg.norm(fine, axis=1, keepdims=True) + 1e-9
+    totals, ours = found._fine_structure()
+    np.testing.assert_allclose(totals, [power.sum(1), np.sort(power)[:, :-16].sum(1)], 1e-3)
+    np.testing.assert_allclose(ours.T, fine, atol=1e-3)
+    for percent in (0, 15, [2, 100]):
+        np.testing.assert_allclose(
+            percentile(bands[:, 0], percent), np.percentile(bands[:, 0], percent)
+        )
+
+
+@pytest.mark.parametrize(("count", "taps"), [(1, 1), (5, 512), (1536, 512), (9000, 700)])
+def test_filtering_is_convolution(count, taps):
+    samples, response = np.split(rng().normal(size=count + taps), [count])
+    expected = np.convolve(samples, response)[:count]
+    np.testing.assert_allclose(rooms.filtered(samples, response), expected, atol=1e-9)
 
 
 def test_noise_and_silence_are_not_speech():

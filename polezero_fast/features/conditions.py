@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from polezero_fast.features.survey import (
     Survey,
     decibels,
     moving_mean,
+    percentile,
 )
 
 # Above this, noise no longer matters, and the floor is the recorder's or the codec's own.
@@ -103,8 +105,7 @@ class Condition(NamedTuple):
     @property
     def telephone(self) -> bool:
         """Whether the band is cut at both ends, as a telephone's is."""
-        low_hz, high_hz = self.band
-        return bool(low_hz > _TELEPHONE.low_hz and high_hz < _TELEPHONE.high_hz)
+        return is_telephone(self.band)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON."""
@@ -117,6 +118,11 @@ class Condition(NamedTuple):
         """The inverse of ``to_dict``."""
         seconds, speech, noise, *others = (np.array(values[name], float) for name in cls._fields)
         return cls(float(seconds), speech, noise, *map(float, others))
+
+
+def is_telephone(band: Band) -> bool:
+    """Whether a band is cut at both ends, as a telephone's is."""
+    return band.low_hz > _TELEPHONE.low_hz and band.high_hz < _TELEPHONE.high_hz
 
 
 def band_power(db: np.ndarray, band: Band) -> float:
@@ -135,13 +141,13 @@ def _decay_s(survey: Survey, speech: np.ndarray) -> float:
     falls = falls[(high & speech[:, None])[:-_DECAY_FRAMES] & (falls > 0)]
     if not len(falls):
         return np.nan
-    return float(60 * _DECAY_FRAMES * HOP_S / np.percentile(falls, _DECAY_PERCENTILE))
+    return float(60 * _DECAY_FRAMES * HOP_S / percentile(falls, _DECAY_PERCENTILE))
 
 
 def _articulation_db(survey: Survey, speech: np.ndarray) -> float:
     powers = _between(survey.powers, (250, 450, 700, 1000, 1400, 1900, 2500, 3400))
     total = powers.sum(axis=1)
-    loud = speech & (decibels(total) > np.percentile(decibels(total[speech]), 95) - _LOUD_DB)
+    loud = speech & (decibels(total) > percentile(decibels(total[speech]), 95) - _LOUD_DB)
     levels = decibels(powers + 1e-4 * total[:, None])  # deeper valleys are only noise
     lag = _ARTICULATION_FRAMES
     changes = (levels[lag:] - levels[:-lag])[loud[lag:] & loud[:-lag]].std(axis=1)
@@ -151,4 +157,4 @@ def _articulation_db(survey: Survey, speech: np.ndarray) -> float:
 def _between(powers: np.ndarray, edges_hz: Sequence[float]) -> np.ndarray:
     """The survey's bands, along the last axis, summed into wider ones."""
     starts = CENTRES_HZ.searchsorted(edges_hz)
-    return np.add.reduceat(powers[..., : starts[-1]], starts[:-1], axis=-1)
+    return np.array([powers[..., a:b].sum(axis=-1) for a, b in pairwise(starts)]).T

@@ -10,20 +10,22 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from polezero_fast.features.filterbank import FilterBank
 from polezero_fast.features.survey import Survey, moving_mean
 from polezero_fast.kernels.repeats import REACH, find_repeats
 
 _EDGES = np.geomspace(42, 232, 34).round().astype(int) - 22  # bins, from 310 to 3280 Hz
+_BANK = FilterBank.between(_EDGES)
+_BIT_VALUES = 2.0 ** np.arange(32)
 _SMOOTHING, _LAG = 7, 3  # frames. They make the bits indifferent to where the grid falls.
 
 
 def fingerprint(survey: Survey) -> np.ndarray:
     """One uint32 for each frame, and 0 where there is no speech."""
-    powers = np.add.reduceat(survey.harmonics[:, : _EDGES[-1]], _EDGES[:-1], axis=1)
-    levels = np.log(np.maximum(moving_mean(powers.astype(float), _SMOOTHING), 1e-20))
-    slopes = np.pad(np.diff(levels), ((_LAG, _LAG), (0, 0)), "edge")
-    bits = np.packbits(slopes[2 * _LAG :] > slopes[: -2 * _LAG], axis=1, bitorder="little")
-    return np.where(survey.core_speech, np.ascontiguousarray(bits).view("<u4")[:, 0], np.uint32(0))
+    powers = np.maximum(moving_mean(survey.through(_BANK).astype(float), _SMOOTHING), 1e-20).T
+    ratios = np.pad(powers[1:] / powers[:-1], ((0, 0), (_LAG, _LAG)), "edge")
+    bits = _BIT_VALUES @ (ratios[:, 2 * _LAG :] > ratios[:, : -2 * _LAG])
+    return np.where(survey.core_speech, bits.astype(np.uint32), np.uint32(0))
 
 
 def joined(prints: Sequence[np.ndarray]) -> np.ndarray:

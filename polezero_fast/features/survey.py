@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
+from polezero_fast.features.filterbank import FilterBank
 from polezero_fast.features.frames import Excerpt
 from polezero_fast.features.settings import Settings
 from polezero_fast.features.spectra import Spectra, bin_hz
 from polezero_fast.kernels import lanes, status
+from polezero_fast.kernels.bands import fine_structure
 
 HOP_S, WINDOW_S = 0.01, 0.04
 # Spectra are summed between these edges, which are finest where a telephone's band begins.
@@ -45,6 +47,7 @@ _ABOVE_NOISE_DB = 3  # on average over the bands
 _CLEAR_DB = (4, 16)  # in total: the least for steady noise, and the most for babble
 _ALWAYS_DB = 10  # frames this near the loudest need not be so clear
 _CONTEXT_FRAMES = 201
+_HARMONIC_BINS = slice(6, 224)  # 94 to 3500 Hz
 _STEADY_LAGS = (10, 18)  # the longer is one cycle of vibrato
 _MOST_STEADY = (0, 7), (0.2, 0.6)  # by the swing in dB: speech in a room is steady, but swings
 _LEAST_BREADTH_DB = -24
@@ -60,24 +63,24 @@ class Survey:
         noise: The floor of each band, by minimum statistics (Martin, 2001).
         f0_hz: 0 where a frame is unvoiced.
         usable: False where a frame is silent, clipped, a pure tone or not finite.
-        harmonics: Shape ``(frames, bins)``: the power spectrum up to 3.5 kHz.
+        spectra: Of the frames.
     """
 
     def __init__(self, excerpt: Excerpt) -> None:
         self.excerpt, self.settings = excerpt, survey_settings(excerpt.sample_rate)
-        spectra = Spectra([excerpt], self.settings)
+        self.spectra = spectra = Spectra([excerpt], self.settings)
         codes = lanes.unpack(spectra.codes, spectra.count)[:, 0]
         self._audible = (codes != status.SILENT) & (codes != status.NOT_FINITE)
         self.usable = codes == status.OK
         # Relative to the loudest frame, so that no level overflows.
-        scaled = spectra.powers * np.exp(2 * (spectra.log_gains - spectra.log_gains.max()))
-        hz = bin_hz(self.settings)
-        starts = hz.searchsorted(EDGES_HZ[: EDGES_HZ.searchsorted(hz[-1])])
-        sums = lanes.unpack(np.add.reduceat(scaled, starts, axis=1), spectra.count)
-        self.powers = np.pad(sums, ((0, 0), (0, len(CENTRES_HZ) - len(starts)))) + 1e-20
-        self.harmonics = lanes.unpack(scaled[:, : hz.searchsorted(3500)], spectra.count)
+        self._gains = np.exp(2 * (spectra.log_gains - spectra.log_gains.max()))
+        self.powers = self.through(_bands(self.settings)) + 1e-20
         self.f0_hz = lanes.unpack(spectra.pitch, spectra.count)[:, 0]
         self.noise = _floor(self.powers, self._audible, 5)
+
+    def through(self, bank: FilterBank) -> np.ndarray:
+        """Shape ``(frames, filters)``: the power that each of a bank's filters passes."""
+        return _columns(bank.apply(self.spectra.powers) * self._gains, self.spectra.count)
 
     @cached_property
     def core_speech(self) -> np.ndarray:
@@ -94,15 +97,18 @@ class Survey:
         if not found.any():
             return found
         levels = decibels(np.maximum(self.powers - self.noise, 0)[:, band.inside].sum(axis=1))
-        top, floor = np.percentile(levels[found], 95), decibels(self.noise[band.inside].sum())
+        top, floor = percentile(levels[found], 95), decibels(self.noise[band.inside].sum())
         # Babble rises well above its own floor, and would fill the pauses with other voices.
-        heard = decibels(self.powers[self._audible][:, band.inside].sum(axis=1))
-        clear_db = np.clip(4 * np.ptp(np.percentile(heard, [2, 15])), *_CLEAR_DB)
+        heard = decibels(self.powers[:, band.inside].sum(axis=1)[self._audible])
+        clear_db = np.clip(4 * np.ptp(percentile(heard, [2, 15])), *_CLEAR_DB)
         return found & (levels > max(top - _RANGE_DB, min(floor + clear_db, top - _ALWAYS_DB)))
 
     def _above_noise(self, band: Band) -> np.ndarray:
-        excess = decibels(np.maximum(self.powers / self.noise, 1)[:, band.inside])
-        return self._audible & (excess.mean(axis=1) > _ABOVE_NOISE_DB)
+        return self._audible & (self._excess_db[:, band.inside].mean(axis=1) > _ABOVE_NOISE_DB)
+
+    @cached_property
+    def _excess_db(self) -> np.ndarray:
+        return decibels(np.maximum(self.powers / self.noise, 1))
 
     @cached_property
     def _voice_like(self) -> np.ndarray:
@@ -113,20 +119,13 @@ class Survey:
         active = self._above_noise(CORE)
         if not active.any():
             return active
-        power = self.harmonics[:, 6:]
-        power = np.maximum(power - _floor(power[::4], self._audible[::4], 1), 0) + 1e-20
-        total, peak = power.sum(axis=1), power.max(axis=1, keepdims=True)
-        levels = decibels(total)
-        active &= levels > np.percentile(levels[active], 95) - 2 * _RANGE_DB
-        # The share of the power outside the strongest 16 bins, which two tones would fill.
-        breadth = decibels(np.partition(power, -16)[:, :-16].sum(axis=1) / total)
-        fine = np.sqrt(np.sqrt(power / peak + 1e-4))
-        fine -= moving_mean(fine.T, 13).T
-        fine /= np.linalg.norm(fine, axis=1, keepdims=True) + 1e-9
-        steadiness = [
-            _around(np.vecdot(fine, np.roll(fine, lag, 0)), active & np.roll(active, lag))
-            for lag in _STEADY_LAGS
-        ]
+        (total, rest), fine = self._fine_structure()
+        levels, breadth = decibels(total), decibels(rest / total)
+        active &= levels > percentile(levels[active], 95) - 2 * _RANGE_DB
+        steadiness = []
+        for lag in _STEADY_LAGS:
+            likeness = np.einsum("kt,kt->t", fine, np.roll(fine, lag, 1))
+            steadiness.append(_around(likeness, active & np.roll(active, lag)))
         core = decibels(self.powers[:, CORE.inside].sum(axis=1))
         swing = np.sqrt(moving_mean((core - moving_mean(core, 51)) ** 2, _CONTEXT_FRAMES))
         return (
@@ -135,6 +134,15 @@ class Survey:
             & (_around(self.f0_hz > 0, active) > _LEAST_VOICED)
             & (swing > _LEAST_SWING_DB)
         )
+
+    def _fine_structure(self) -> tuple[np.ndarray, np.ndarray]:
+        """What ``kernels.bands.fine_structure`` gives, with a column for each frame."""
+        spectra, audible = self.spectra, self._audible[::4]
+        sample = spectra.powers[:, _HARMONIC_BINS, ::4] * self._gains[..., ::4]
+        noise = _floor(_columns(sample, len(audible)), audible, 1)
+        totals, fine = spectra.blocks(2), spectra.blocks(len(noise))
+        fine_structure(spectra.powers, self._gains, _HARMONIC_BINS.start, noise, totals, fine)
+        return _columns(totals, spectra.count).T, _columns(fine, spectra.count).T
 
 
 def survey_settings(sample_rate: int) -> Settings:
@@ -147,11 +155,29 @@ def decibels(power: np.ndarray) -> np.ndarray:
     return 10 * np.log10(power + 1e-20)
 
 
+def percentile(values: np.ndarray, percent: float | list[float]) -> np.ndarray:
+    """As ``np.percentile`` of finite values, without its overhead."""
+    ranks = np.multiply(percent, (len(values) - 1) / 100)
+    return np.interp(ranks, np.arange(len(values)), np.sort(values))
+
+
 def moving_mean(values: np.ndarray, width: int) -> np.ndarray:
     """Along the first axis, with the ends mirrored."""
     from scipy.ndimage import uniform_filter1d
 
-    return uniform_filter1d(values, width, axis=0)
+    return uniform_filter1d(values.T, width).T if width > 1 else values
+
+
+@lru_cache(maxsize=2)
+def _bands(settings: Settings) -> FilterBank:
+    """The last band that the spectrum reaches takes its last bin, and any others are empty."""
+    hz = bin_hz(settings)
+    return FilterBank.between(np.where(hz[-1] > EDGES_HZ, hz.searchsorted(EDGES_HZ), len(hz)))
+
+
+def _columns(blocks: np.ndarray, frames: int) -> np.ndarray:
+    """As ``lanes.unpack``, but a column lies together in memory, which suits sums over a row."""
+    return blocks.transpose(1, 0, 2).reshape(blocks.shape[1], -1)[:, :frames].T
 
 
 def _around(values: np.ndarray, counted: np.ndarray) -> np.ndarray:
@@ -163,6 +189,8 @@ def _around(values: np.ndarray, counted: np.ndarray) -> np.ndarray:
 
 def _floor(powers: np.ndarray, audible: np.ndarray, smoothing: int) -> np.ndarray:
     """The noise in each column. Digital silence, such as padding, says nothing of it."""
-    smooth = moving_mean(powers[audible] if audible.any() else powers, smoothing)
-    rank = len(smooth) * _NOISE_PERCENTILE // 100
-    return _NOISE_BIAS * np.maximum(np.partition(smooth.T.copy(), rank)[:, rank], 1e-20)
+    if audible.any() and not audible.all():
+        powers = powers.T.compress(audible, axis=1).T
+    rank = len(powers) * _NOISE_PERCENTILE // 100
+    lowest = np.partition(moving_mean(powers, smoothing).T, rank)[:, rank]
+    return _NOISE_BIAS * np.maximum(lowest, 1e-20)

@@ -6,12 +6,14 @@ prediction (Makhoul, 1975), so no root is spent on what lies outside it.
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
+from polezero_fast.features.filterbank import FilterBank
 from polezero_fast.features.fitting import EFFORT
 from polezero_fast.features.frames import Excerpt
 from polezero_fast.features.settings import Settings
@@ -60,19 +62,29 @@ class Warping(NamedTuple):
 
 
 def warped_cepstra(
-    excerpt: Excerpt, settings: Settings, warping: Warping, wanted: np.ndarray
+    excerpt: Excerpt,
+    settings: Settings,
+    warping: Warping,
+    wanted: np.ndarray,
+    known: Spectra | None = None,
 ) -> np.ndarray:
-    """A row for each of the excerpt's frames. It is NaN unless ``wanted`` and the fit converged."""
+    """A row for each of the excerpt's frames. It is NaN unless ``wanted`` and the fit converged.
+
+    ``known`` spectra of the excerpt are used if they have the right settings.
+    """
     settings = replace(settings, window_s=warping.window_s)
     runs = (excerpt.frames[n : n + _FRAMES_AT_ONCE] for n in range(0, len(wanted), _FRAMES_AT_ONCE))
-    logs = np.concatenate(
-        [_log_spectra(Spectra([replace(excerpt, frames=r)], settings), warping) for r in runs]
-    )
+    parts: Iterable[Spectra] = (Spectra([replace(excerpt, frames=r)], settings) for r in runs)
+    if known is not None and known.settings == settings:
+        parts = [known]
+    logs = np.concatenate([_log_spectra(spectra, warping) for spectra in parts])
     cosines = _cosines(warping)
-    statics = lanes.unpack(transformed(cosines, lanes.pack(logs)), len(logs))
-    rows = np.hstack([statics, _slopes(statics[:, : warping.deltas])])
+    rows = np.empty((len(wanted), len(cosines) + warping.deltas), np.float32)
+    unfitted = max(warping.deltas, 1) if warping.order else len(cosines)
+    rows[:, :unfitted] = lanes.unpack(transformed(cosines[:unfitted], logs), len(rows))
+    rows[:, len(cosines) :] = _slopes(rows[:, : warping.deltas])
     if warping.order and wanted.any():
-        fitted = _fitted(logs[wanted], warping.order)
+        fitted = _fitted(lanes.unpack(logs, len(rows))[wanted], warping.order)
         cepstra = lanes.unpack(transformed(cosines[1:], fitted), int(wanted.sum()))
         rows[wanted, 1 : warping.cepstra + 1] = cepstra
     rows[~wanted] = np.nan
@@ -83,13 +95,13 @@ def _log_spectra(spectra: Spectra, warping: Warping) -> np.ndarray:
     """On the warped axis: the envelope through the harmonics, or the filters' outputs."""
     filters = _filters(spectra.settings, warping)
     if warping.harmonic:
-        envelope, means = spectra.blocks(filters.shape[1]), spectra.blocks(1)
+        envelope, means = spectra.blocks(filters.weights.shape[1]), spectra.blocks(1)
         rate = float(spectra.settings.analysis_rate)
         envelopes(spectra.powers, spectra.pitch, rate, envelope, means)
-        logs = transformed(filters, envelope) + means
+        logs = filters.apply(envelope) + means
     else:
-        logs = 0.5 * np.log(transformed(filters, spectra.powers))
-    return lanes.unpack(logs + spectra.log_gains, spectra.count)
+        logs = 0.5 * np.log(filters.apply(spectra.powers))
+    return logs + spectra.log_gains
 
 
 def _fitted(logs: np.ndarray, order: int) -> np.ndarray:
@@ -110,7 +122,7 @@ def _slopes(values: np.ndarray) -> np.ndarray:
 
 
 @lru_cache(maxsize=8)
-def _filters(settings: Settings, warping: Warping) -> np.ndarray:
+def _filters(settings: Settings, warping: Warping) -> FilterBank:
     """Triangles, evenly spaced on the warped axis, that take nothing from outside the band."""
     hz = bin_hz(settings)
     if warping.harmonic:
@@ -120,7 +132,7 @@ def _filters(settings: Settings, warping: Warping) -> np.ndarray:
     centres, widths = (edges[1:] + edges[:-1]) / 2, np.maximum(np.diff(edges), hz[1] - hz[0])
     triangles = np.maximum(1 - abs(hz - centres[:, None]) / widths[:, None], 0)
     triangles[:, (hz < edges[0]) | (hz > edges[-1])] = 0
-    return (triangles / triangles.sum(axis=1, keepdims=True)).astype(np.float32)
+    return FilterBank.of(triangles / triangles.sum(axis=1, keepdims=True))
 
 
 @lru_cache(maxsize=8)

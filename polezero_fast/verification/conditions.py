@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polezero_fast.features.conditions import CLEAN_SNR_DB, Condition
+from polezero_fast.features.conditions import CLEAN_SNR_DB, Condition, is_telephone
 from polezero_fast.verification.backends.ensemble import Ensemble
 from polezero_fast.verification.speech.hearing import NARROW_AT_MOST_HZ
 from polezero_fast.verification.speech.tokens import Passage, Side, counted, seconds_of
@@ -155,7 +155,7 @@ def measures_of(sides: Sequence[Side], ensemble: Ensemble) -> np.ndarray:
                 condition.f0_hz,
                 condition.articulation_db,
                 *band,
-                1 if condition.telephone else 0 if plainly_not else 0.5,
+                1 if is_telephone(band) else 0 if plainly_not else 0.5,
                 ensemble.backends[ensemble.labels[0]][0].typicality(side),
             )
         rows.append(measures)

@@ -199,7 +199,10 @@ def _warped_runs(survey: Survey, segments: Sequence[Segment], system: System) ->
     wanted = np.zeros(len(times), bool)
     wanted[np.concatenate([rows for _, rows in chosen])] = True
     values = np.hstack(
-        [warped_cepstra(survey.excerpt, system.settings, w, wanted) for w in system.warpings]
+        [
+            warped_cepstra(survey.excerpt, system.settings, warping, wanted, survey.spectra)
+            for warping in system.warpings
+        ]
     )
     for segment, rows in chosen:
         yield Run(segment.speaker, segment.label, segment.number, times[rows], values[rows])

@@ -9,9 +9,11 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
+from functools import lru_cache
+from io import BufferedRandom
+from itertools import accumulate, groupby, pairwise
 from threading import Lock
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, cast
 
 import numpy as np
 
@@ -34,7 +36,7 @@ class FrameFile:
     """Rows of float32 in a scratch file, which several threads may read."""
 
     def __init__(self, file: IO[bytes], system: System) -> None:
-        self._file, self._lock, self._rows = file, Lock(), 0
+        self._file, self._lock, self._rows = cast(BufferedRandom, file), Lock(), 0
         self.columns = {name: n for n, name in enumerate(system.columns)}
         self.hop_s = system.settings.hop_s
 
@@ -42,16 +44,21 @@ class FrameFile:
         """Add rows, and return the number of the first."""
         with self._lock:
             self._file.seek(4 * len(self.columns) * self._rows)
-            self._file.write(frames.tobytes())
+            self._file.write(np.ascontiguousarray(frames).data)
             self._rows += len(frames)
             return self._rows - len(frames)
 
-    def read(self, first: int, stop: int) -> np.ndarray:
-        """Rows ``first`` to ``stop``."""
+    def read(self, ranges: Sequence[Sequence[int]], columns: Sequence[str]) -> np.ndarray:
+        """These columns of the rows from each range's first up to its stop."""
+        rows = np.empty((sum(stop - first for first, stop in ranges), len(self.columns)), "f4")
+        room, size = rows.data.cast("B"), 4 * len(self.columns)
         with self._lock:
-            self._file.seek(4 * len(self.columns) * first)
-            data = self._file.read(4 * len(self.columns) * (stop - first))
-        return np.frombuffer(data, np.float32).reshape(-1, len(self.columns))
+            for first, stop in ranges:
+                self._file.seek(size * first)
+                room = room[self._file.readinto(room[: size * (stop - first)]) :]
+        assert not room, "the scratch file is too short"
+        places = [self.columns[name] for name in columns]
+        return np.hstack([rows[:, run] for run in _slices(tuple(places))])
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,32 +129,27 @@ class Heard:
         """Store the frames of one recording's passages, and note their tokens."""
         if not system.warpings:
             runs = list(_loud(runs, system) if system.all_speech else _labelled(runs, labels))
-        width, kept = len(system.columns), []
-        for run in runs:
-            whole = np.isfinite(run.values[:, :width]).all(axis=1)
-            if whole.any():
-                kept.append(run._replace(values=run.values[whole, :width]))
-            else:
-                self.unmeasured += 1
-        if not kept:
+        if not runs:
             return
-        frames = np.concatenate([run.values for run in kept])
-        bandwidths = np.array([name.endswith("_bw_hz") for name in system.columns])
+        frames = np.concatenate([run.values[:, : len(system.columns)] for run in runs])
+        whole = np.isfinite(frames).all(axis=1)
+        edges = np.r_[0, whole.cumsum()][np.cumsum([0, *(len(run.values) for run in runs)])]
+        self.unmeasured += int(np.count_nonzero(np.diff(edges) == 0))
+        if not len(frames := frames if whole.all() else frames[whole]):
+            return
+        bandwidths = [n for n, name in enumerate(system.columns) if name.endswith("_bw_hz")]
         frames[:, bandwidths] = np.log(frames[:, bandwidths] + _BANDWIDTH_OFFSET_HZ)
         if system.remove_mean:
             frames -= frames.mean(axis=0)
-        first, starts = passages[0].file.append(frames), [p.findings.span[0] for p in passages]
-        for run in kept:
-            start_s, end_s, stop = (
-                float(run.times[0]),
-                float(run.times[-1]),
-                first + len(run.values),
-            )
-            passage = passages[max(bisect_right(starts, start_s) - 1, 0)]
-            self.tokens.append(
-                Token(passage, run.speaker, str(run.label), start_s, end_s, first, stop)
-            )
-            first = stop
+        edges += passages[0].file.append(frames)
+        starts = [passage.findings.span[0] for passage in passages]
+        for run, (first, stop) in zip(runs, pairwise(edges.tolist()), strict=True):
+            if stop > first:
+                start_s, end_s = float(run.times[0]), float(run.times[-1])
+                passage = passages[max(bisect_right(starts, start_s) - 1, 0)]
+                self.tokens.append(
+                    Token(passage, run.speaker, str(run.label), start_s, end_s, first, stop)
+                )
 
 
 def with_label(side: Side, label: str) -> list[Token]:
@@ -187,13 +189,14 @@ def pieces_of(side: Side, system: System, seconds: float) -> list[list[Token]]:
 
 def frames_of(tokens: Iterable[Token], columns: Sequence[str]) -> np.ndarray:
     """These columns of the tokens' frames."""
-    return np.concatenate([np.empty((0, len(columns)), np.float32), *stream_of(tokens, columns)])
+    parts = list(stream_of(tokens, columns)) or [np.empty((0, len(columns)), np.float32)]
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 def stream_of(tokens: Iterable[Token], columns: Sequence[str]) -> Iterator[np.ndarray]:
     """The same frames, in arrays of a bounded size."""
     for file, group in groupby(tokens, lambda token: token.passage.file):
-        places, ranges, count = [file.columns[name] for name in columns], list[list[int]](), 0
+        ranges, count = list[list[int]](), 0
         for token in group:
             if ranges and ranges[-1][1] == token.first:
                 ranges[-1][1] = token.stop
@@ -201,19 +204,29 @@ def stream_of(tokens: Iterable[Token], columns: Sequence[str]) -> Iterator[np.nd
                 ranges.append([token.first, token.stop])
             count += token.stop - token.first
             if count >= _FRAMES_PER_READ:
-                yield np.concatenate([file.read(*rows) for rows in ranges])[:, places]
+                yield file.read(ranges, columns)
                 ranges, count = [], 0
         if count:
-            yield np.concatenate([file.read(*rows) for rows in ranges])[:, places]
+            yield file.read(ranges, columns)
 
 
 def mean_normalised(frames: np.ndarray, tokens: Side) -> np.ndarray:
     """The tokens' frames less each passage's mean, which for a short one leans on the side's."""
     sizes = [sum(t.stop - t.first for t in own) for _, own in groupby(tokens, lambda t: t.passage)]
-    centred = frames - frames.mean(axis=0)
-    for own in np.split(centred, np.cumsum(sizes)[:-1]):
-        own -= own.sum(axis=0) / (len(own) + _OWN_MEAN_FRAMES)
+    centred, parts = np.empty_like(frames), list(pairwise([0, *accumulate(sizes)]))
+    sums = np.array([np.einsum("tk->k", frames[first:stop]) for first, stop in parts], float)
+    mean, counts = sums.sum(axis=0) / len(frames), np.c_[sizes]
+    means = mean + (sums - counts * mean) / (counts + _OWN_MEAN_FRAMES)
+    for (first, stop), own in zip(parts, means.astype(frames.dtype), strict=True):
+        np.subtract(frames[first:stop], own, out=centred[first:stop])
     return centred
+
+
+@lru_cache(maxsize=32)
+def _slices(places: tuple[int, ...]) -> list[slice]:
+    """The same places as runs of neighbours, which are far quicker to copy."""
+    runs = np.split(places, np.flatnonzero(np.diff(places) != 1) + 1)
+    return [slice(run[0], run[-1] + 1) for run in runs]
 
 
 def _labelled(runs: list[Run], labels: Sequence[str]) -> Iterator[Run]:
