@@ -59,7 +59,7 @@ def band_cepstra(excerpts: Sequence[Excerpt], settings: Settings, band: str) -> 
     if (groups.codes >= UNMEASURED).all():
         return np.full_like(lanes.empty(groups.blocks, settings.cepstra), np.nan)
     fitted = FittedFrames(groups)
-    valid = (groups.codes < UNMEASURED) & (fitted.models.failed == 0)
+    valid = (groups.codes < UNMEASURED) & np.isfinite(fitted.errors_db)
     return np.where(valid, fitted.cepstra(), np.float32("nan"))
 
 
