@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import platform
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -21,9 +22,11 @@ from polezero_fast.store.archive import check_replaceable
 from polezero_fast.store.files import FilePath
 from polezero_fast.store.outputs import PAGES, check_output
 from polezero_fast.verification.case import SIDE_NAMES, Case, weigh
+from polezero_fast.verification.case_source import CaseSource
 from polezero_fast.verification.checks import SEX_WORDS
 from polezero_fast.verification.model import Model
 from polezero_fast.verification.provenance import hashes
+from polezero_fast.verification.speech.facing import facing
 from polezero_fast.verification.speech.source import Reading, Source
 from polezero_fast.verification.systems import SPEECH
 from polezero_fast.verification.tailoring import model_for_case
@@ -105,17 +108,21 @@ def compare(
             )
         model_file = None if isinstance(model, Model) else str(listed(model)[0])
         chosen = model if isinstance(model, Model) else Model.load(str(model_file))
+        reference = None
     else:
         if save_model is not None:
             check_replaceable(save_model, "model")
-        source = Source.open(model, Reading(None, None, speaker_folder, None, jobs, progress))
-        conditions = enrol_condition, test_condition
-        chosen = model_for_case(
-            source, sides, system or "polezero", labels, sex, conditions, seed or 0
-        )
-        if save_model is not None:
-            chosen.save(save_model)
-    case = weigh(chosen, *sides)
+        reference = Source.open(model, Reading(None, None, speaker_folder, None, jobs, progress))
+    with ExitStack() as stack:
+        both = [CaseSource(side, stack) for side in facing(*sides)]
+        if reference is not None:
+            conditions = enrol_condition, test_condition
+            chosen = model_for_case(
+                reference, both, system or "polezero", labels, sex, conditions, seed or 0
+            )
+            if save_model is not None:
+                chosen.save(save_model)
+        case = weigh(chosen, *both)
     if output is not None:
         _write(output, case, sides, note, labelled_by, model_file)
     return case

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from polezero_fast.corpus.audio import fingerprint
 from polezero_fast.corpus.recording import Recording
 from polezero_fast.errors import PolezeroError
 from polezero_fast.features.fingerprint import Index
@@ -17,6 +16,7 @@ from polezero_fast.features.passages import Span
 from polezero_fast.gmm.mixture import one_blas_thread
 from polezero_fast.scores import metrics
 from polezero_fast.verification.backends.ensemble import by_label
+from polezero_fast.verification.case_source import CaseSource
 from polezero_fast.verification.checks import (
     BOTH_UNUSUAL,
     NO_COMMON_LABEL,
@@ -30,11 +30,9 @@ from polezero_fast.verification.checks import (
 )
 from polezero_fast.verification.conditions import Measures, quality
 from polezero_fast.verification.model import Model
-from polezero_fast.verification.provenance import hashes, measured_files
-from polezero_fast.verification.speech.facing import facing
-from polezero_fast.verification.speech.hearing import Listener, listening
+from polezero_fast.verification.provenance import hashes
 from polezero_fast.verification.speech.sides import ENROL, TEST
-from polezero_fast.verification.speech.source import NoSpeechError, Source
+from polezero_fast.verification.speech.source import NoSpeechError
 from polezero_fast.verification.speech.stored import check_settings
 from polezero_fast.verification.speech.tokens import counted, seconds_of, with_label
 
@@ -106,17 +104,12 @@ class Case:
     offset: float | None = None
 
 
-def weigh(model: Model, known: Source, questioned: Source) -> Case:
+def weigh(model: Model, known: CaseSource, questioned: CaseSource) -> Case:
     """Compare the two sides, or find why they cannot be."""
-    known, questioned = facing(known, questioned)
-    with (
-        listening(known, model.system, model.labels) as first,
-        listening(questioned, model.system, model.labels) as second,
-        one_blas_thread(),
-    ):
+    with one_blas_thread():
         reasons = [] if model.limits else [TRAIN_AGAIN]
-        known_sample, enrol = _examine(model, first, ENROL, reasons)
-        questioned_sample, test = _examine(model, second, TEST, reasons)
+        known_sample, enrol = _examine(model, known, ENROL, reasons)
+        questioned_sample, test = _examine(model, questioned, TEST, reasons)
         case = Case(model, known_sample, questioned_sample, reasons)
         if len(Index(enrol.prints).owners_of(test.prints[0])):
             reasons.insert(0, SAME_SPEECH)
@@ -152,9 +145,9 @@ def weigh(model: Model, known: Source, questioned: Source) -> Case:
 
 
 def _examine(
-    model: Model, listener: Listener, role: int, reasons: list[str]
+    model: Model, given: CaseSource, role: int, reasons: list[str]
 ) -> tuple[Sample, Checked]:
-    source, system, name = listener.source, model.system, SIDE_NAMES[role]
+    source, system, name = given.source, model.system, SIDE_NAMES[role]
     if source.dataset is not None:
         check_settings(system, source.dataset)
         if changed := [path for path in source.dataset.changed_files() if Path(path).is_file()]:
@@ -162,16 +155,12 @@ def _examine(
                 f"{changed[0]} has changed since {source.name} was extracted, so a report could "
                 "not say what was measured. Give the audio, or extract it again."
             )
-    paths = [*source.lists, *measured_files(source)]
-    before = {path: fingerprint(path) for path in paths if Path(path).is_file()}
-    sample = Sample(hashes(before), source.recordings)
+    sample = Sample(hashes(given.files), source.recordings)
     try:
-        heard = listener.hear()
+        heard = given.hear(system, model.labels)
     except NoSpeechError as error:
         reasons.append(f"The {name} side cannot be used. {error}")
         return sample, check_sides(model, [[]], role)
-    if changed := [path for path, was in before.items() if fingerprint(path) != was]:
-        raise PolezeroError(f"{changed[0]} changed while it was measured. Run the command again.")
     sample.speakers = sorted({token.speaker for token in heard.tokens if token.speaker})
     if len(sample.speakers) > 1:
         raise PolezeroError(

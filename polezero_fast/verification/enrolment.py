@@ -25,9 +25,13 @@ from polezero_fast.verification.speech.hearing import listening
 from polezero_fast.verification.speech.sides import ENROL, by_recording, pooled
 from polezero_fast.verification.speech.source import Reading, Source
 from polezero_fast.verification.speech.stored import check_settings
-from polezero_fast.verification.speech.tokens import Token
+from polezero_fast.verification.speech.tokens import Heard, Token
 
 logger = logging.getLogger(__name__)
+
+# By name, the speaker or recording that each side is. None means each speaker, and each recording
+# that has none.
+Wanted = dict[str, str | Recording] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,7 +123,9 @@ def enrol(
     if output is not None:
         check_replaceable(output, "speakers")
     reading = Reading(tier, channel, speaker_folder, annotations, jobs, progress)
-    speakers = enrolled_from(Model.load(model), Source.open(corpus, reading))
+    model, source = Model.load(model), Source.open(corpus, reading)
+    with hearing(model, source) as heard:
+        speakers = enrolled_from(model, source, heard)
     if not any(enrolled.counts.any() for enrolled in speakers.enrolled):
         raise PolezeroError(f"Nobody can be enrolled. {speakers.reasons[0]}")
     if output is not None:
@@ -127,57 +133,54 @@ def enrol(
     return speakers
 
 
-def enrolled_from(
-    model: Model, source: Source, wanted: dict[str, str | Recording] | None = None
-) -> Speakers:
-    """Enrol the sides that ``examining`` finds."""
-    with examining(model, source, ENROL, wanted) as found:
-        checked = found.checked
-        enrolled = model.ensemble.enrol(checked.sides)
+def enrolled_from(model: Model, source: Source, heard: Heard, wanted: Wanted = None) -> Speakers:
+    """Enrol the sides that ``examined`` finds."""
+    found = examined(model, source, heard, ENROL, wanted)
+    checked = found.checked
+    enrolled = model.ensemble.enrol(checked.sides)
     sides = found.names, found.speakers, found.reasons, checked.measures, checked.prints
     return Speakers(*sides, enrolled, model.identity, found.left_out)
 
 
-@contextmanager
-def examining(
-    model: Model, source: Source, role: int, wanted: dict[str, str | Recording] | None = None
-) -> Iterator[Examined]:
-    """Measure and check a corpus's sides, whose frames last as long as the block.
+def narrowed(source: Source, wanted: Wanted) -> Source:
+    """The corpus with only the recordings that the wanted sides need."""
+    if wanted is None:
+        return source
+    speakers = {one for one in wanted.values() if isinstance(one, str)}
+    named = {one.name: one for one in wanted.values() if isinstance(one, Recording)}
+    theirs = {r.name: r for r in source.recordings if source.speakers[r.name] & speakers}
+    return source.only((theirs | named).values())
 
-    Args:
-        wanted: By name, the speaker or recording that each side is. By default, each speaker, and
-            each recording that has none.
-    """
+
+@contextmanager
+def hearing(model: Model, source: Source) -> Iterator[Heard]:
+    """A corpus's tokens for a model. Their frames last as long as the block."""
     if source.dataset is not None:
         check_settings(model.system, source.dataset)
-    if wanted is not None:
-        speakers = {one for one in wanted.values() if isinstance(one, str)}
-        named = {one.name: one for one in wanted.values() if isinstance(one, Recording)}
-        source = source.only(
-            (
-                {r.name: r for r in source.recordings if source.speakers[r.name] & speakers} | named
-            ).values()
-        )
     with listening(source, model.system, model.labels) as listener, one_blas_thread():
-        heard = listener.hear()
-        sides = _sides(heard.tokens, source.recordings, wanted)
-        checked = check_sides(model, list(sides.values()), role)
-        lost = _first_failures(source.recordings, heard.left_out)
-        speakers_of, reasons = [], []
-        for (name, side), faults in zip(sides.items(), checked.faults, strict=True):
-            meaning = name if wanted is None else wanted[name]
-            key = meaning.name if isinstance(meaning, Recording) else meaning
-            speakers_of.append(side[0].speaker if side else None)
-            reasons.append(" ".join(faults) if side else lost.get(key, no_speech(model)))
-        _warn_of_namesakes(model, speakers_of)
-        if heard.notes and len(model.labels) > 1:
-            first = next(iter(heard.notes.values()))
-            logger.warning("No nasals in %d recordings. The first: %s", len(heard.notes), first)
-        yield Examined(list(sides), speakers_of, reasons, checked, heard.left_out)
+        yield listener.hear()
+
+
+def examined(model: Model, source: Source, heard: Heard, role: int, wanted: Wanted) -> Examined:
+    """Pool what was heard of a corpus into sides, and check them."""
+    sides = _sides(heard.tokens, source.recordings, wanted)
+    checked = check_sides(model, list(sides.values()), role)
+    lost = _first_failures(source.recordings, heard.left_out)
+    speakers_of, reasons = [], []
+    for (name, side), faults in zip(sides.items(), checked.faults, strict=True):
+        meaning = name if wanted is None else wanted[name]
+        key = meaning.name if isinstance(meaning, Recording) else meaning
+        speakers_of.append(side[0].speaker if side else None)
+        reasons.append(" ".join(faults) if side else lost.get(key, no_speech(model)))
+    _warn_of_namesakes(model, speakers_of)
+    if heard.notes and len(model.labels) > 1:
+        first = next(iter(heard.notes.values()))
+        logger.warning("No nasals in %d recordings. The first: %s", len(heard.notes), first)
+    return Examined(list(sides), speakers_of, reasons, checked, heard.left_out)
 
 
 def _sides(
-    tokens: list[Token], recordings: list[Recording], wanted: dict[str, str | Recording] | None
+    tokens: list[Token], recordings: list[Recording], wanted: Wanted
 ) -> dict[str, list[Token]]:
     speakers = pooled(tokens, recordings)
     if wanted is None:

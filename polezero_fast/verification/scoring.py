@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from polezero_fast.corpus.recording import Recording
 from polezero_fast.corpus.sources import Corpus, listed
 from polezero_fast.errors import PolezeroError
 from polezero_fast.features.arrow import as_arrow, nullable, text_array
@@ -25,7 +25,15 @@ from polezero_fast.verification.checks import (
     TRAIN_AGAIN,
     both_unusual,
 )
-from polezero_fast.verification.enrolment import Examined, Speakers, enrolled_from, examining
+from polezero_fast.verification.enrolment import (
+    Examined,
+    Speakers,
+    Wanted,
+    enrolled_from,
+    examined,
+    hearing,
+    narrowed,
+)
 from polezero_fast.verification.model import Model
 from polezero_fast.verification.speech.facing import facing
 from polezero_fast.verification.speech.sides import TEST
@@ -72,14 +80,13 @@ def score_corpora(
     known, source = _enrolled_or_source(model, enrolled, reading), Source.open(test, reading)
     if isinstance(known, Source):
         known, source = facing(known, source)
-    wanted: list[dict[str, str | Recording] | None] = [None, None]
+    wanted: list[Wanted] = [None, None]
     if trials is not None:
         listing = read_trials(trials)
         left = _resolved(listing.enrol, known, trials)
         right = _resolved(listing.test, source, trials, listing.channel)
         wanted = [dict(zip(one.names, one.meanings, strict=True)) for one in (left, right)]
-    speakers = enrolled_from(model, known, wanted[0]) if isinstance(known, Source) else known
-    with examining(model, source, TEST, wanted[1]) as tested:
+    with _both_sides(model, known, source, wanted) as (speakers, tested):
         if trials is None:
             rows = np.divmod(np.arange(len(speakers.names) * len(tested.names)), len(tested.names))
         else:
@@ -100,6 +107,21 @@ def score_corpora(
     if output is not None:
         write_scores(output, table)
     return table
+
+
+@contextmanager
+def _both_sides(
+    model: Model, known: Speakers | Source, test: Source, wanted: Sequence[Wanted]
+) -> Iterator[tuple[Speakers, Examined]]:
+    """The enrolled and the tested. The same recordings on both sides are measured only once."""
+    test = narrowed(test, wanted[1])
+    if isinstance(known, Source) and not (known := narrowed(known, wanted[0])).same_as(test):
+        with hearing(model, known) as heard:
+            known = enrolled_from(model, known, heard, wanted[0])
+    with hearing(model, test) as heard:
+        if isinstance(known, Source):
+            known = enrolled_from(model, known, heard, wanted[0])
+        yield known, examined(model, test, heard, TEST, wanted[1])
 
 
 def _scored(

@@ -12,11 +12,11 @@ from polezero_fast.errors import PolezeroError
 from polezero_fast.features.conditions import Condition
 from polezero_fast.features.fingerprint import Index
 from polezero_fast.features.survey import CORE
+from polezero_fast.verification.case_source import CaseSource
 from polezero_fast.verification.checks import SEX_WORDS
 from polezero_fast.verification.matching import Surveyed, survey_sample
 from polezero_fast.verification.model import Model
 from polezero_fast.verification.plan import chosen_conditions, make_plan
-from polezero_fast.verification.speech.facing import facing
 from polezero_fast.verification.speech.hearing import listening
 from polezero_fast.verification.speech.repeats import prints_of, without_repeats
 from polezero_fast.verification.speech.sides import attribute, by_speaker
@@ -32,7 +32,7 @@ _LEAST_F0_SPREAD = 0.1  # of its log, between speakers of one sex
 
 def model_for_case(
     reference: Source,
-    sides: Sequence[Source],
+    case: Sequence[CaseSource],
     system: str = "polezero",
     labels: str | Sequence[str] | None = None,
     sex: str | None = None,
@@ -44,7 +44,7 @@ def model_for_case(
     The model's ``reference["choices"]`` says, in words, what was decided on the way.
     """
     check_sexes(reference.recordings)
-    sides = facing(*sides)
+    sides = [side.source for side in case]
     likes = [[condition for _, condition in survey_sample(side)] for side in sides]
     surveyed, choices = survey_sample(reference), list[str]()
     if sex := _chosen_sex(reference, surveyed, sides, likes, sex, choices):
@@ -65,10 +65,7 @@ def model_for_case(
         any(r.annotation for r in s.recordings) for s in sides
     ):
         plan = replace(plan, labels=(SPEECH,))
-    own = []
-    for side in sides:
-        with listening(side, plan.system, plan.labels) as listener:
-            own.append(without_repeats(listener.hear().tokens))
+    own = [without_repeats(side.hear(plan.system, plan.labels).tokens) for side in case]
     with listening(plan.source, plan.system, plan.labels) as listener:
         heard = listener.hear()
         involved = _involved(by_speaker(heard.tokens), own, choices)

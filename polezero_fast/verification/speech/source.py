@@ -87,6 +87,10 @@ class Source:
         """The same corpus with fewer recordings."""
         return replace(self, recordings=list(recordings))
 
+    def same_as(self, other: Source) -> bool:
+        """Whether both read the same recordings, from the same files, in the same way."""
+        return replace(self, dataset=None) == replace(other, dataset=None)
+
     @cached_property
     def stored(self) -> Dataset | None:
         """The dataset, if its rows must serve because its audio has moved or changed."""
