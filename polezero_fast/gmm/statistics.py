@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from polezero_fast.gmm.mixture import Densities, Mixture, Whitening, one_blas_thread
+from polezero_fast.gmm.mixture import Densities, Mixture, Whitening
 
 # The variance of speakers' whitened means, and how many overlapping frames tell as much as one.
 # Both were chosen on the errors of LibriSpeech's dev-clean speakers.
@@ -52,13 +52,11 @@ class CentredStatistics:
     def of(self, frames: np.ndarray) -> np.ndarray:
         """The statistics of one side's frames, of shape ``(components, dimensions + 1)``."""
         size = frames.shape[1]
-        with one_blas_thread():
-            sums, _ = baum_welch(self._densities, [self._whitening.whiten(frames)], last=size + 1)
-            counts = sums[:, -1:]
-            offsets = np.squeeze(
-                self._roots @ (sums[:, :-1] - counts * self._prior.means)[..., None], -1
-            )
-            trust = 1 / (_SPEAKER_VARIANCE * counts + _FRAMES_PER_OBSERVATION)
-            precision = np.eye(size) + np.tensordot((trust * counts)[:, 0], self._overlaps, 1)
-            shift = np.linalg.solve(precision, np.tensordot(trust * offsets, self._loadings, 2))
-            return np.hstack([offsets - counts * (self._loadings @ shift), counts])
+        sums, _ = self._densities.weighted_sums(self._whitening.whiten(frames), size + 1)
+        counts = sums[:, -1:]
+        offsets = (self._roots @ (sums[:, :-1] - counts * self._prior.means)[..., None])[..., 0]
+        trust = 1 / (_SPEAKER_VARIANCE * counts + _FRAMES_PER_OBSERVATION)
+        overlap = (trust * counts).T @ self._overlaps.reshape(len(counts), -1)
+        pull = (trust * offsets).reshape(-1) @ self._loadings.reshape(-1, size)
+        shift = np.linalg.solve(np.eye(size) + overlap.reshape(size, size), pull)
+        return np.hstack([offsets - counts * (self._loadings @ shift), counts])

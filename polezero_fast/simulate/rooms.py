@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from math import ceil, log2
-
 import numpy as np
 from scipy import fft
 
@@ -51,11 +49,6 @@ def equaliser(hz: np.ndarray, db: np.ndarray, rate: int) -> np.ndarray:
 
 def filtered(samples: np.ndarray, response: np.ndarray) -> np.ndarray:
     """The samples convolved with an impulse response, and no longer than they were."""
-    # Overlap-add: many short transforms share their tables and the processor's vector registers.
-    size = 2 ** ceil(log2(4 * len(response)))
-    hop = size - len(response)
-    blocks = np.pad(samples, (0, -len(samples) % hop)).reshape(-1, hop)
-    product = fft.rfft(blocks, size) * fft.rfft(response.astype(samples.dtype), size)
-    parts = fft.irfft(product, size)
-    parts[1:, : len(response)] += parts[:-1, hop:]
-    return parts[:, :hop].reshape(-1)[: len(samples)]
+    size = fft.next_fast_len(len(samples) + len(response), real=True)
+    product = fft.rfft(samples, size) * fft.rfft(response.astype(samples.dtype), size)
+    return fft.irfft(product, size)[: len(samples)]

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from polezero_fast.gmm.linear import normalised_scores
+from polezero_fast.gmm.mixture import one_blas_thread
 from polezero_fast.gmm.statistics import CentredStatistics
 from polezero_fast.store.archive import Arrays
 from polezero_fast.verification.backends.base import (
@@ -58,7 +59,8 @@ class Linear(Backend):
                 np.array([r for r, _ in sides]),
                 CentredStatistics(ubm, stream.channel),
             )
-            cohort = np.array([gatherer.of(frames_of(side, stream.columns)) for _, side in sides])
+            with one_blas_thread():
+                cohort = np.array([gatherer.of(frames_of(s, stream.columns)) for _, s in sides])
             centres = np.zeros((1, *ubm.means.shape))
             if roles.any():
                 totals = np.array([cohort[roles == role].sum(axis=0) for role in ROLES])
@@ -75,9 +77,10 @@ class Linear(Backend):
 
     def enrol(self, sides: Sequence[Side], role: int) -> np.ndarray:
         statistics = np.zeros((len(sides), *self.cohort.shape[1:]))
-        for n, side in enumerate(sides):
-            if len(frames := self.frames(side)):
-                statistics[n] = self._gatherer.of(frames)
+        with one_blas_thread():
+            for n, side in enumerate(sides):
+                if len(frames := self.frames(side)):
+                    statistics[n] = self._gatherer.of(frames)
         statistics[..., :-1] -= statistics[..., -1:] * self.centres[role % len(self.centres)]
         return statistics
 

@@ -7,7 +7,7 @@ way are judged beside others that are odd in that way too.
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import ceil
 
 import numpy as np
@@ -41,6 +41,8 @@ _PART_S, _PARTS = 5, (2, 3)  # each side is learned from in so many parts of abo
 _NEAREST_SHARE, _FEWEST_NEAREST = 0.1, 20
 _SIDES_AT_ONCE = 256
 
+Known = dict[tuple[Token, ...], np.ndarray]
+
 
 @dataclass(frozen=True, eq=False)
 class Supervector(Backend):
@@ -49,12 +51,14 @@ class Supervector(Backend):
     Attributes:
         cohort: Unit vectors of the reference sides and their copies.
         cohort_roles: A side is normalised by the cohort of the other role, if there are two.
+        known: The statistics of the sides that training gathered, which validation meets again.
     """
 
     aligner: Aligner
     projection: Projection
     cohort: np.ndarray
     cohort_roles: np.ndarray
+    known: Known = field(default_factory=dict)
 
     @classmethod
     def trainer(
@@ -63,10 +67,12 @@ class Supervector(Backend):
         """The alignment knows nothing of speakers, so every fold shares it."""
         examples = list(reference.examples(label))
         check_found(examples, label)
-        aligner = _fitted_aligner(stream, examples, seed)
+        aligner, known = _fitted_aligner(stream, examples, seed), Known()
 
         def gathered(sides: list[tuple[Example, Side]]) -> Examples:
-            statistics = _statistics(aligner, stream, [side for _, side in sides], np.float32)
+            own = [tuple(side) for _, side in sides]
+            statistics = _statistics(aligner, stream, own, np.float32, known)
+            known.update(zip(own, statistics, strict=True))
             speakers, roles = np.reshape([(e.speaker, e.role) for e, _ in sides], (-1, 2)).T
             return Examples(statistics, speakers.astype(int), roles.astype(int))
 
@@ -84,7 +90,9 @@ class Supervector(Backend):
             projection = Projection.fit(own[0], own[1], own[2], system.relevance)
             cohort = np.concatenate([projection.embed(e.statistics, e.roles) for e in own[2:]])
             roles = np.concatenate([e.roles for e in own[2:]])
-            return cls(system, stream, label, aligner.ubm, aligner, projection, cohort, roles)
+            return cls(
+                system, stream, label, aligner.ubm, aligner, projection, cohort, roles, known
+            )
 
         return train
 
@@ -141,9 +149,8 @@ class Supervector(Backend):
 
     def _embedded(self, sides: Sequence[Side], role: int) -> np.ndarray:
         own = [with_label(side, self.label) for side in sides]
-        return self.projection.embed(
-            _statistics(self.aligner, self.stream, own, self.cohort.dtype), role
-        )
+        statistics = _statistics(self.aligner, self.stream, own, self.cohort.dtype, self.known)
+        return self.projection.embed(statistics, role)
 
 
 def _features(stream: Stream, tokens: Side) -> tuple[np.ndarray, np.ndarray]:
@@ -155,11 +162,13 @@ def _features(stream: Stream, tokens: Side) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _statistics(
-    aligner: Aligner, stream: Stream, sides: Sequence[Side], kind: DTypeLike
+    aligner: Aligner, stream: Stream, sides: Sequence[Side], kind: DTypeLike, known: Known
 ) -> np.ndarray:
     statistics = np.zeros((len(sides), len(aligner.means), len(stream.columns) + 1), kind)
     for n, tokens in enumerate(sides):
-        if tokens:
+        if (gathered := known.get(tuple(tokens))) is not None:
+            statistics[n] = gathered
+        elif tokens:
             statistics[n] = aligner.statistics(*_features(stream, tokens))
     return statistics
 

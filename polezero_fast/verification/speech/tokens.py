@@ -131,13 +131,14 @@ class Heard:
             runs = list(_loud(runs, system) if system.all_speech else _labelled(runs, labels))
         if not runs:
             return
-        frames = np.concatenate([run.values[:, : len(system.columns)] for run in runs])
+        columns = system.columns
+        frames = np.concatenate([run.values[:, : len(columns)] for run in runs])
         whole = np.isfinite(frames).all(axis=1)
         edges = np.r_[0, whole.cumsum()][np.cumsum([0, *(len(run.values) for run in runs)])]
         self.unmeasured += int(np.count_nonzero(np.diff(edges) == 0))
         if not len(frames := frames if whole.all() else frames[whole]):
             return
-        bandwidths = [n for n, name in enumerate(system.columns) if name.endswith("_bw_hz")]
+        bandwidths = [n for n, name in enumerate(columns) if name.endswith("_bw_hz")]
         frames[:, bandwidths] = np.log(frames[:, bandwidths] + _BANDWIDTH_OFFSET_HZ)
         if system.remove_mean:
             frames -= frames.mean(axis=0)
