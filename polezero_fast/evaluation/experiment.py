@@ -66,7 +66,8 @@ def run_experiment(source: Source, design: Design) -> Experiment:
             if plan.system not in hearings:
                 logger.info("Measuring for %s", name)
                 listener = stack.enter_context(listening(plan.source, plan.system, plan.labels))
-                hearings[plan.system] = _Hearing(plan, listener, listener.hear())
+                earlier = [token for one in hearings.values() for token in one.heard.tokens]
+                hearings[plan.system] = _Hearing(plan, listener, listener.hear(earlier))
             return hearings[plan.system]
 
         # Labelled tokens decide the sides, so that every system is given the same trials.

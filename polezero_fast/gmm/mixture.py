@@ -153,6 +153,12 @@ class Densities:
         return sums.transpose(1, 0, 2).reshape(count, -1)[:, :kept], likelihood
 
 
+def evaluator(mixture: Mixture) -> tuple[Whitening, Densities]:
+    """A mixture's own whitening, and its densities for frames so whitened."""
+    whitening = Whitening.around(mixture)
+    return whitening, Densities(whitening.whitened(mixture))
+
+
 def checked_frames(frames: ArrayLike, dimensions: int | None = None) -> np.ndarray:
     """Refuse anything but finite rows of the right length."""
     array = np.asarray(frames)

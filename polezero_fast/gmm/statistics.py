@@ -23,9 +23,10 @@ def baum_welch(
     Returns:
         The statistics, a row for each component, and the frames' total log likelihood.
     """
-    statistics, likelihood = np.zeros(densities.coefficients[:, -last:].shape), 0.0
+    count, width = densities.coefficients.shape
+    statistics, likelihood = np.zeros((count, last or width)), 0.0
     for piece in pieces:
-        sums, total = densities.weighted_sums(piece, statistics.shape[1])
+        sums, total = densities.weighted_sums(piece, last or width)
         statistics, likelihood = statistics + sums, likelihood + total
     return statistics, likelihood
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polezero_fast.gmm.mixture import Densities, Mixture, Whitening
+from polezero_fast.gmm.mixture import Densities, Mixture, Whitening, evaluator
 
 # All chosen by cross-validation on LibriSpeech's dev-clean speakers, clean and degraded.
 # The weight of the long-term spectrum, beside 1 for all that is left. More lowers the errors a
@@ -56,15 +56,9 @@ class Aligner:
         offsets = (sums[:, 1:] - counts * self.means) @ self.whitening
         return np.hstack([offsets, counts])
 
-    def log_likelihood(self, alignment: np.ndarray) -> float:
-        """The mean over the frames."""
-        whitening, densities = self._evaluator
-        return densities.weighted_sums(whitening.whiten(alignment), 0)[1] / len(alignment)
-
     @cached_property
     def _evaluator(self) -> tuple[Whitening, Densities]:
-        whitening = Whitening.around(self.ubm)
-        return whitening, Densities(whitening.whitened(self.ubm))
+        return evaluator(self.ubm)
 
 
 class Examples(NamedTuple):

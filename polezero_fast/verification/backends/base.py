@@ -5,14 +5,13 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from polezero_fast.errors import PolezeroError
 from polezero_fast.gmm.em import train_ubm
-from polezero_fast.gmm.mixture import Densities, Mixture, Whitening
-from polezero_fast.gmm.statistics import baum_welch
+from polezero_fast.gmm.mixture import Densities, Mixture, Whitening, evaluator
 from polezero_fast.store.archive import Arrays
 from polezero_fast.verification.reference import Reference
 from polezero_fast.verification.speech.sides import ROLES
@@ -65,9 +64,8 @@ class Backend(ABC):
 
     def typicality(self, side: Side) -> float:
         """The mean log likelihood of the side's frames under the UBM."""
-        frames, whitening = self.frames(side), Whitening.around(self.ubm)
-        densities = Densities(whitening.whitened(self.ubm))
-        total = baum_welch(densities, [whitening.whiten(frames)], last=1)[1]
+        frames, (whitening, densities) = self.aligned_frames(side), self._evaluator
+        total = densities.weighted_sums(whitening.whiten(frames), 0)[1]
         return total / len(frames) if len(frames) else np.nan
 
     def arrays(self) -> Arrays:
@@ -77,6 +75,14 @@ class Backend(ABC):
     def frames(self, side: Side) -> np.ndarray:
         """The stream's columns of the side's frames of this label."""
         return frames_of(with_label(side, self.label), self.stream.columns)
+
+    def aligned_frames(self, side: Side) -> np.ndarray:
+        """The side's frames as the UBM models them."""
+        return self.frames(side)
+
+    @cached_property
+    def _evaluator(self) -> tuple[Whitening, Densities]:
+        return evaluator(self.ubm)
 
 
 def stored_ubm(arrays: Arrays) -> Mixture:

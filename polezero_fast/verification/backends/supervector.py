@@ -127,11 +127,10 @@ class Supervector(Backend):
         vectors = self._embedded(parts, role)
         return vectors @ vectors.T
 
-    def typicality(self, side: Side) -> float:
-        if not (tokens := with_label(side, self.label)):
-            return np.nan
+    def aligned_frames(self, side: Side) -> np.ndarray:
+        tokens = with_label(side, self.label)
         alignment = frames_of(tokens, self.stream.alignment)
-        return self.aligner.log_likelihood(mean_normalised(alignment, tokens))
+        return mean_normalised(alignment, tokens) if tokens else alignment
 
     def arrays(self) -> Arrays:
         return (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -20,7 +21,14 @@ from polezero_fast.verification.speech.stored import (
     stored_findings,
     stored_runs,
 )
-from polezero_fast.verification.speech.tokens import FrameFile, Heard, Passage, Run
+from polezero_fast.verification.speech.tokens import (
+    FrameFile,
+    Heard,
+    Passage,
+    Run,
+    Side,
+    passages_of,
+)
 from polezero_fast.verification.systems import System
 
 _PASSAGES_PER_TASK = 8
@@ -44,9 +52,13 @@ class Listener:
     labels: Sequence[str]
     file: FrameFile
 
-    def hear(self) -> Heard:
-        """The corpus as recorded, less any recording that is unreadable or lacks the band."""
-        heard = self._from_dataset() if self.source.stored else self._from_audio()
+    def hear(self, earlier: Side = ()) -> Heard:
+        """The corpus as recorded, less any recording that is unreadable or lacks the band.
+
+        Args:
+            earlier: Another system's tokens of this corpus, whose surveys need not be repeated.
+        """
+        heard = self._from_dataset() if self.source.stored else self._from_audio(earlier)
         conditions: dict[str, list[Condition]] = {}
         for passage, _ in groupby(heard.tokens, lambda token: token.passage):
             if condition := passage.findings.condition:
@@ -89,8 +101,10 @@ class Listener:
             reasons.update((name, reasons.pop(name)) for name in sorted(reasons))
         return heard
 
-    def _from_audio(self) -> Heard:
-        system, tasks, left_out = self.system, [], {}
+    def _from_audio(self, earlier: Side) -> Heard:
+        system, tasks, left_out, known = self.system, [], {}, defaultdict(list)
+        for passage in passages_of(earlier):
+            known[passage.recording.name].append(passage.findings)
         self.source.check_readable(() if system.all_speech else self.labels)
         # These systems take a mean or a level over each whole recording.
         whole = not system.warpings and (system.remove_mean or system.all_speech)
@@ -102,7 +116,9 @@ class Listener:
             else:
                 spans = passage_spans(recording, info.duration_s)
                 size = len(spans) if whole or not info.seekable else _PASSAGES_PER_TASK
-                tasks += [Task(recording, spans[n : n + size]) for n in range(0, len(spans), size)]
+                for own in (spans[n : n + size] for n in range(0, len(spans), size)):
+                    found = [one for one in known[recording.name] if one.span in own]
+                    tasks.append(Task(recording, own, known=found))
         (heard,) = self.run(tasks)
         heard.left_out |= left_out
         return heard

@@ -30,11 +30,16 @@ _SPEECH_TOKEN_S = 0.25
 
 
 class Task(NamedTuple):
-    """Passages of a recording, to be heard once through each channel. None is as recorded."""
+    """Passages of a recording, to be heard once through each channel. None is as recorded.
+
+    Attributes:
+        known: The findings of any of the passages as recorded, from an earlier hearing.
+    """
 
     recording: Recording
     spans: Sequence[Span]
     channels: Sequence[Channel | None] = (None,)
+    known: Sequence[Findings] = ()
 
 
 class Outcome(NamedTuple):
@@ -74,8 +79,9 @@ def measure_task(task: Task, system: System, labels: Sequence[str], tier: str | 
                 for n, channel in enumerate(task.channels):
                     seed = [zlib.crc32(ascii(recording.name).encode()), int(span[0]), n]
                     audio = recorded if channel is None else _sent(recorded, channel, seed)
-                    survey = surveyed(audio, span)
-                    outcome.findings[n].append(Findings.of(survey, span))
+                    known = [one for one in task.known if one.span == span and channel is None]
+                    survey = surveyed(audio, span) if system.warpings or not known else None
+                    outcome.findings[n].append(known[0] if known else Findings.of(survey, span))
                     if not system.warpings:
                         outcome.runs[n].extend(_column_runs(audio, own, system))
                     elif survey is not None:
