@@ -20,8 +20,9 @@ from unittest.mock import patch
 
 import pyarrow.parquet as pq
 import soundfile
+from numba.extending import is_jitted
 
-from polezero_fast.bulk import corpus_run, resume, worker
+from polezero_fast.bulk import corpus_run, resume
 from polezero_fast.corpus import identity
 from polezero_fast.corpus.sources import load_corpus
 from polezero_fast.store.staging import Staging
@@ -59,7 +60,7 @@ def timed(spent, places):
             try:
                 return function(*args, **kwargs)
             finally:
-                spent[words] += time.process_time() - start
+                spent[words.split()[0]] += time.process_time() - start
 
         return call
 
@@ -99,9 +100,14 @@ def parent(corpus, output):
 
 def tasks(calls, folder):
     """The time of real tasks by stage, their seconds of audio, and the bytes of a frame."""
-    stages = {
-        "measuring": (worker, "measure"),
-        # These release the GIL.
+    kernels = {
+        f"kernels {module.__name__} {name}": (module, name)
+        for module in list(sys.modules.values())
+        if module.__name__.startswith("polezero_fast.features")
+        for name, value in vars(module).items()
+        if is_jitted(value)
+    }
+    stages = kernels | {  # all these release the GIL
         "decoding": (soundfile.SoundFile, "_cdata_io"),
         "hashing": (identity, "sha256"),
         "Parquet": (pq.ParquetWriter, "write_table"),
@@ -112,7 +118,9 @@ def tasks(calls, folder):
         start = time.process_time()
         for job, task, *_ in calls:
             done.append(resume.complete(job, task, folder / task.key, None))
-        spent["holding the GIL, outside measuring"] = time.process_time() - start - spent.total()
+        spent["Python and NumPy, which may hold the GIL"] = (
+            time.process_time() - start - spent.total()
+        )
     size = sum((folder / task.key).stat().st_size for _, task, *_ in calls)
     return spent, sum(one.seconds for one in done), size / sum(one.rows for one in done)
 

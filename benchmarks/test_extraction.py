@@ -136,5 +136,5 @@ def test_stage(timed, speech, monkeypatch, name):
         kernel(*arguments)
 
     monkeypatch.setattr(*STAGES[name], recorded)
-    frames = len(pz.extract(speech[: 640 + 32 * (5 * fitting.BATCH - 1)], 16000))
+    frames = len(pz.extract(speech[: 640 + 32 * 4999], 16000))
     timed("a frame, by stage", name, lambda: [kernel(*call) for call in calls], frames, rounds=50)

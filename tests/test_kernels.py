@@ -14,7 +14,7 @@ from polezero_fast.features.frames import Excerpt
 from polezero_fast.features.settings import Settings
 from polezero_fast.features.spectra import Spectra, _at_rate, fft_size, window
 from polezero_fast.kernels import elementary, lanes
-from polezero_fast.kernels.criterion import criterion, gauss_newton
+from polezero_fast.kernels.criterion import evaluate, gauss_newton, half_gradient, model_size
 from polezero_fast.kernels.envelope import envelopes
 from polezero_fast.kernels.grid import make_grid
 from polezero_fast.kernels.lanes import block
@@ -59,7 +59,9 @@ def test_elementary_functions():
 @numba.njit
 def derivatives(grid, target, theta, gradient, matrix):
     gauss_newton(grid, block(theta, 0), lanes.splat(0), block(matrix, 0))
-    cost = criterion(grid, block(target, 0), block(theta, 0), block(gradient, 0))
+    model = lanes.buffer(model_size(grid))
+    cost = evaluate(grid, block(target, 0), block(theta, 0), model)
+    half_gradient(grid, block(target, 0), model, block(gradient, 0))
     block(gradient, 0)[theta.shape[1]] = cost
 
 

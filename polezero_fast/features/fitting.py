@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from polezero_fast.kernels import lanes
 from polezero_fast.kernels.bfgs import refine, refine_groups
 from polezero_fast.kernels.grid import make_grid
 from polezero_fast.kernels.roots import resonances
+from polezero_fast.kernels.stack import with_room_for
 from polezero_fast.kernels.start import start
 
 DB_PER_NEPER = 20 / np.log(10)
@@ -100,7 +102,7 @@ def fit_spectra(
         rows = slice(first, first + BATCH)
         count, means = len(spectra[rows]), spectra[rows].mean(axis=1, keepdims=True, dtype=float)
         blocks = lanes.pack((spectra[rows] - means).astype(np.float32))
-        thetas, errors_db = fit_blocks(blocks, settings)
+        thetas, errors_db = with_room_for(spectra.shape[1], partial(fit_blocks, blocks, settings))
         models = Models.of(thetas, errors_db, settings)
         valid = np.where(models.failed, np.nan, 1)
         batch_b, batch_a = models.coefficients(np.zeros(1))

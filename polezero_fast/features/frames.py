@@ -85,6 +85,8 @@ def blocks(settings: Settings, frames: range) -> list[range]:
 
 def cut_at_multiples(frames: range, size: int) -> list[range]:
     """Split a run of frames before each multiple of ``size``."""
+    if frames and frames.start // size == frames[-1] // size:
+        return [frames]
     starts = range(frames.start // size * size, frames.stop, size) if frames else ()
     return [range(max(start, frames.start), min(start + size, frames.stop)) for start in starts]
 
@@ -96,12 +98,13 @@ def frame_times(settings: Settings, frames: np.ndarray) -> np.ndarray:
 
 def frames_within(settings: Settings, start_s: float, end_s: float, count: int) -> range:
     """Those of a recording's ``count`` frames whose centre lies in ``[start_s, end_s)``."""
-
-    def first_from(time_s: float) -> int:
-        position = (time_s - settings.window_s / 2) / settings.hop_s - _TIE
-        return math.ceil(min(max(position, 0), count))
-
-    return range(first_from(start_s), first_from(end_s))
+    first_s, hop_s = settings.window_s / 2, settings.hop_s
+    start, stop = (start_s - first_s) / hop_s - _TIE, (end_s - first_s) / hop_s - _TIE
+    # Called for every segment of a corpus, so it avoids the cost of min and max.
+    return range(
+        0 if start < 0 else count if start > count else math.ceil(start),
+        0 if stop < 0 else count if stop > count else math.ceil(stop),
+    )
 
 
 def sample_span(settings: Settings, sample_rate: int, frames: range) -> tuple[int, int]:

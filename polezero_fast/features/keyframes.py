@@ -29,7 +29,7 @@ _SMOOTHING = np.array([SMOOTHED_KEYS, 1, 0.35, 0.6], np.float32)
 # Emphasis from lower down drags a low F1 upward when the voice is bright. Set by judgement.
 _EMPHASIS_FROM_HZ = 280
 _HALF = 0.5 + 1e-6  # a frame half-way between two key frames must not be placed by rounding error
-_BLOCKS_AT_ONCE = 48  # the spectra of more would leave the cache
+_BLOCKS_AT_ONCE = 64  # the spectra of more would leave the cache
 
 
 class Groups:

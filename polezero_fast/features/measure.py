@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import accumulate, pairwise
+from math import ceil
 
 import numpy as np
 import pyarrow as pa
@@ -22,7 +23,7 @@ from polezero_fast.features.formants import predictors
 from polezero_fast.features.frames import KEY_S, Excerpt, frame_times
 from polezero_fast.features.keyframes import Groups
 from polezero_fast.features.mfcc import mfcc_columns
-from polezero_fast.features.murmurs import Murmurs, estimate_murmurs, evidence_of
+from polezero_fast.features.murmurs import Murmurs, Pool
 from polezero_fast.features.nasality import nasality_columns
 from polezero_fast.features.polezero import FittedFrames, band_cepstra
 from polezero_fast.features.resonances import Resonances
@@ -33,9 +34,11 @@ from polezero_fast.kernels import status
 from polezero_fast.kernels.choice import P_ALL_POLE, TOO_HIGH
 from polezero_fast.kernels.roots import NO_ROOT
 from polezero_fast.kernels.rows import write_columns
+from polezero_fast.kernels.stack import with_room_for
 
 _STATUS_NAMES = text_array(list(STATUSES))
 _NAN = np.float32("nan")
+_KEYS_AT_ONCE = 1024  # the arrays of more are fresh memory each time, which is slow
 
 
 def measure(excerpts: Sequence[Excerpt], settings: Settings) -> pa.Table:
@@ -53,16 +56,13 @@ def measure_with_tokens(
 
     There are no estimates unless the detector chooses the roots.
     """
-    schema = _schema(settings)
+    schema, points = _schema(settings), grid_points(settings)
     edges = [0, *accumulate(len(excerpt.frames) for excerpt in excerpts)]
     values, codes = np.empty((len(schema) - 2, edges[-1]), np.float32), np.empty(edges[-1], np.int8)
-    step = max(1, round(KEY_S / settings.hop_s))  # one frame of each group is enough
-    pooled = [rows[(len(rows) - 1) % step // 2 :: step] for rows in middles if settings.detects]
-    wanted, evidence = np.array([row for rows in pooled for row in rows], np.intp), []
-    order, size = wanted.argsort(kind="stable"), BATCH * (min(step, 5) if settings.steady else 1)
+    pool = Pool(middles, settings) if middles and settings.detects else None
+    size = _KEYS_AT_ONCE * min(ceil(KEY_S / settings.hop_s), 5) if settings.steady else BATCH
     for first, batch in zip(range(0, edges[-1], size), batches(excerpts, size), strict=True):
-        own = order[slice(*wanted[order].searchsorted([first, first + size]))]
-        evidence += _Batch(batch, settings, values, codes, first).fill(wanted[own] - first)
+        with_room_for(points, partial(_Batch(batch, settings, values, codes, first).fill, pool))
     if "polezero" in settings.features:
         poles, zeros = settings.poles // 2 * 2, settings.zeros // 2 * 2
         roots = values[schema.get_field_index("pole1_hz") - 1 :]
@@ -74,11 +74,7 @@ def measure_with_tokens(
     frames = [np.arange(excerpt.frames.start, excerpt.frames.stop) for excerpt in excerpts]
     times = frame_times(settings, np.concatenate([np.empty(0), *frames]))
     columns = [as_arrow(times), *nullable_rows(values), _STATUS_NAMES.take(as_arrow(codes))]
-    murmurs = None
-    if pooled:
-        firsts = np.cumsum([0, *map(len, pooled[:-1])])
-        sums = np.add.reduceat(np.concatenate(evidence)[order.argsort()], firsts)
-        murmurs = estimate_murmurs(sums, settings, grid_points(settings))
+    murmurs = with_room_for(points, pool.murmurs) if pool else None
     return pa.Table.from_arrays(columns, schema=schema), murmurs
 
 
@@ -113,13 +109,13 @@ class _Batch:
         self.codes = codes[self.frames]
         self.column, self.places = 0, np.arange(len(self.codes))
 
-    def fill(self, pooled: np.ndarray) -> list[np.ndarray]:
-        """Write every column, in order. Returns the murmurs' evidence at the ``pooled`` frames."""
-        settings, kinds, evidence = self.settings, set(self.settings.features), []
+    def fill(self, pool: Pool | None) -> None:
+        """Write every column, in order, and add to the tokens' evidence."""
+        settings, kinds = self.settings, set(self.settings.features)
         self.column = measurements = int(settings.auto_ceiling)
         self.values[:measurements, self.frames] = settings.ceiling_hz
         if kinds & FITTED_KINDS:
-            evidence = self._fitted(FittedFrames(Groups(self.excerpts, settings)), pooled)
+            self._fitted(FittedFrames(Groups(self.excerpts, settings)), pool)
         if kinds & {"bands", "mfcc", "formants"}:
             alone = replace(settings, features=("formants",), auto_ceiling=False)
             spectra, self.places = Spectra(self.excerpts, alone), np.arange(len(self.codes))
@@ -137,11 +133,10 @@ class _Batch:
         self.values[measurements:, self.first + np.flatnonzero(self.codes >= status.UNMEASURED)] = (
             np.nan
         )
-        return evidence
 
-    def _fitted(self, fitted: FittedFrames, pooled: np.ndarray) -> list[np.ndarray]:
+    def _fitted(self, fitted: FittedFrames, pool: Pool | None) -> None:
         settings, kinds, groups = self.settings, self.settings.features, fitted.groups
-        self.places, evidence = groups.places, []
+        self.places = groups.places
         self._begin(groups.codes, groups.pitch)
         if settings.detects:
             found = Resonances(fitted)
@@ -151,7 +146,8 @@ class _Batch:
             if "nasality" in kinds:
                 self._write(*nasality_columns(groups, found))
             self._mark(found.verdicts[:, TOO_HIGH] > 0, status.HIGH_F0, status.UNVOICED)
-            evidence = [evidence_of(groups, found, pooled)] if len(pooled) else []
+            if pool:
+                pool.add(groups, found, self.first)
         elif "polezero" in kinds:
             self._write(_paired(fitted.models.poles), _paired(fitted.models.zeros))
         if "coefficients" in kinds:
@@ -165,7 +161,6 @@ class _Batch:
         self._mark(
             fitted.models.failed > 0 if rooted else ~(fitted.errors_db < np.inf), status.NO_FIT
         )
-        return evidence
 
     def _begin(self, codes: np.ndarray, pitch: np.ndarray | None) -> None:
         self.codes[:] = codes.reshape(-1)[self.places]

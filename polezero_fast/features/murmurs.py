@@ -7,20 +7,23 @@ mean envelope. A slot is null unless the detector expects a root where the fit p
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import lru_cache
-from itertools import product
+from itertools import accumulate, chain, product
 from typing import NamedTuple
 
 import numpy as np
 
+from polezero_fast.features.frames import KEY_S
 from polezero_fast.features.keyframes import Groups
 from polezero_fast.features.resonances import Resonances, section_model
 from polezero_fast.features.settings import Settings
-from polezero_fast.features.spectra import GRID_STEP_HZ
+from polezero_fast.features.spectra import GRID_STEP_HZ, grid_points
 from polezero_fast.kernels import choice, lanes
 from polezero_fast.kernels.detector import SUMMARIES, TRAITS
 from polezero_fast.kernels.peaks import find_peaks
 from polezero_fast.kernels.resample import PASSBAND
+from polezero_fast.kernels.rows import add_rows
 from polezero_fast.kernels.sections import fit_sections
 from polezero_fast.kernels.status import UNMEASURED
 
@@ -65,25 +68,47 @@ def slots_hz(settings: Settings, kind: str) -> np.ndarray:
     return centres[centres < PASSBAND * settings.ceiling_hz]
 
 
-def evidence_of(groups: Groups, found: Resonances, frames: np.ndarray) -> np.ndarray:
-    """A row for each of these frames, of all that ``estimate_murmurs`` pools.
+class Pool:
+    """Sums the evidence of each token's frames, batch after batch, and then estimates its murmur.
 
-    It begins with 1, or is all 0 where the key frame could not be measured.
+    ``middles`` are the runs of frames to pool, numbered through all the batches.
     """
-    block, lane = np.divmod(groups.places[frames] % (groups.blocks * lanes.WIDTH), lanes.WIDTH)
-    counts, traits, summaries = found.detections
-    both = slice(len(KINDS) * found.detections.cells)  # the maps of murmurs come first
-    f0s, high_f0s = groups.pitch[: groups.blocks, :1], found.summaries[:, len(SUMMARIES) :]
-    parts = f0s > 0, f0s, summaries, high_f0s, groups.envelopes, counts[:, both], traits
-    rows = [part[block, :, lane] for part in parts]
-    usable = groups.codes[block, :, lane] < UNMEASURED
-    return np.where(usable, np.hstack([usable, *rows]), np.float32(0))
+
+    def __init__(self, middles: Sequence[range], settings: Settings) -> None:
+        self.settings, self.count, self.sums = settings, len(middles), np.empty(0, np.float32)
+        step = max(1, round(KEY_S / settings.hop_s))  # one frame of each group is enough
+        pooled = [frames[(len(frames) - 1) % step // 2 :: step] for frames in middles]
+        frames = np.fromiter(chain.from_iterable(pooled), np.intp)
+        order = frames.argsort(kind="stable")
+        self.frames, self.tokens = (
+            frames[order],
+            np.arange(self.count).repeat(list(map(len, pooled)))[order],
+        )
+
+    def add(self, groups: Groups, found: Resonances, first: int) -> None:
+        """Take in a batch that begins at this frame."""
+        own = slice(*self.frames.searchsorted([first, first + len(groups.places)]))
+        keys = groups.places[self.frames[own] - first] % (groups.blocks * lanes.WIDTH)
+        usable = groups.codes.reshape(-1)[keys] < UNMEASURED
+        counts, traits, summaries = found.detections
+        f0s, high_f0s = groups.pitch[: groups.blocks, :1], found.summaries[:, len(SUMMARIES) :]
+        small = np.concatenate([0 * f0s + 1, f0s > 0, f0s, summaries, high_f0s], axis=1)
+        parts = small, groups.envelopes, counts, traits
+        sizes = [part.shape[1] for part in parts]
+        sizes[2] = len(KINDS) * found.detections.cells  # the maps of murmurs come first
+        if not self.sums.size:
+            self.sums = np.zeros((self.count, sum(sizes)), np.float32)
+        for part, size, column in zip(parts, sizes, accumulate([0, *sizes]), strict=False):
+            add_rows(part, size, keys[usable], self.tokens[own][usable], self.sums, column)
+
+    def murmurs(self) -> Murmurs:
+        """The estimates, once every batch is in."""
+        return _estimates(self.sums, self.settings)
 
 
-def estimate_murmurs(sums: np.ndarray, settings: Settings, points: int) -> Murmurs:
-    """Estimate each token from the sum of its rows of ``evidence_of``."""
+def _estimates(sums: np.ndarray, settings: Settings) -> Murmurs:
     means = sums / np.maximum(sums[:, :1], 1)
-    edges = np.cumsum([1, 1, 1, len(SUMMARIES) + len(choice.HIGH_F0_HZ), points])
+    edges = np.cumsum([1, 1, 1, len(SUMMARIES) + len(choice.HIGH_F0_HZ), grid_points(settings)])
     _, voiced, f0s, summaries, envelopes, maps = np.split(means, edges, axis=1)
     packed = lanes.pack(summaries)
     choice.classify(packed, verdicts := lanes.empty(len(packed), choice.VERDICTS))

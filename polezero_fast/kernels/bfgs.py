@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from polezero_fast.kernels.criterion import criterion, gauss_newton
+from polezero_fast.kernels.criterion import evaluate, gauss_newton, half_gradient, model_size
 from polezero_fast.kernels.grid import Grid
 from polezero_fast.kernels.jit import kernel, step
 from polezero_fast.kernels.lanes import Buffer, block, buffer, minimum, splat, where
@@ -17,7 +17,7 @@ from polezero_fast.kernels.linear import dot, factorise, row_start, solve
 
 # The share by which the diagonal of the first H is raised (Marquardt damping); set by judgement.
 DAMPING = 1e-6
-# More for a group, whose one step has no second chance. It gave the least error on real speech.
+# More for a group, whose one step has no second chance. Set by judgement.
 GROUP_DAMPING = 3e-5
 
 
@@ -61,12 +61,13 @@ def refine(
     size = grid.zeros + grid.poles + 1
     factor, updates = buffer(row_start(size)), buffer(steps * (2 * size + 1))
     gradient, direction = buffer(size), buffer(size)
-    trial, trial_gradient = buffer(size), buffer(size)
+    trial, trial_gradient, model = buffer(size), buffer(size), buffer(model_size(grid))
     for n in range(len(thetas)):
         theta, log_magnitude = block(thetas, n), block(log_magnitudes, n)
-        cost = criterion(grid, log_magnitude, theta, gradient)
+        cost = evaluate(grid, log_magnitude, theta, model)
+        half_gradient(grid, log_magnitude, model, gradient)
         alpha, damping = splat(1), splat(DAMPING)
-        for _ in range(rounds):
+        for rounds_left in range(rounds - 1, -1, -1):
             gauss_newton(grid, theta, damping, factor)
             damping = where(factorise(factor, size), damping, 16 * damping)
             for t in range(steps):
@@ -75,7 +76,9 @@ def refine(
                 apply_inverse_hessian(factor, updates, t, direction, size)
                 for i in range(size):
                     trial[i] = theta[i] - alpha * direction[i]
-                trial_cost = criterion(grid, log_magnitude, trial, trial_gradient)
+                trial_cost = evaluate(grid, log_magnitude, trial, model)
+                if rounds_left or t + 1 < steps:
+                    half_gradient(grid, log_magnitude, model, trial_gradient)
                 better = trial_cost < cost
                 s = updates + t * (2 * size + 1)
                 q = s + size
@@ -107,21 +110,25 @@ def refine_groups(
     size = grid.zeros + grid.poles + 1
     factor, gradient = buffer(row_start(size)), buffer(size)
     trial, trial_gradient = buffer(size), buffer(size)
-    for n in range(keys if len(thetas) > keys else 0):
+    start, model = buffer(model_size(grid)), buffer(model_size(grid))
+    for n in range(keys):
         gauss_newton(grid, block(thetas, n), splat(GROUP_DAMPING), factor)
         factorise(factor, size)
+        evaluate(grid, block(log_magnitudes, n), block(thetas, n), start)
         for member in range(n + keys, len(thetas), keys):
             theta, log_magnitude = block(thetas, member), block(log_magnitudes, member)
             for i in range(size):
                 theta[i] = block(thetas, n)[i]
-            cost, alpha = criterion(grid, log_magnitude, theta, gradient), splat(1)
-            for _ in range(steps):
+            cost, alpha = half_gradient(grid, log_magnitude, start, gradient), splat(1)
+            for left in range(steps - 1, -1, -1):
                 for i in range(size):
                     trial[i] = gradient[i]
                 apply_inverse_hessian(factor, factor, 0, trial, size)
                 for i in range(size):
                     trial[i] = theta[i] - alpha * trial[i]
-                trial_cost = criterion(grid, log_magnitude, trial, trial_gradient)
+                trial_cost = evaluate(grid, log_magnitude, trial, model)
+                if left:
+                    half_gradient(grid, log_magnitude, model, trial_gradient)
                 better = trial_cost < cost
                 for i in range(size):
                     theta[i] = where(better, trial[i], theta[i])

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from polezero_fast.kernels.elementary import exp
-from polezero_fast.kernels.jit import inline, kernel, step
+from polezero_fast.kernels.jit import HAS_AVX512, inline, kernel, step
 from polezero_fast.kernels.lanes import (
     Buffer,
     Lanes,
@@ -116,12 +116,12 @@ def _convolve(
 ) -> None:
     """out = max(out + layer, floor), for the windows of ``x`` that begin every ``stride`` values.
 
-    Three outputs at two positions are summed at once, which fills the registers of AVX2.
+    Four outputs are summed at once, and at two positions if there are the registers for it.
     """
     outputs, width = len(weights), weights.shape[1] - 1
     w = scalars(weights)
-    for p in range(0, positions, 2):
-        q = min(p + 1, positions - 1)
+    for p in range(0, positions, 2 if HAS_AVX512 else 1):
+        q = min(p + 1, positions - 1) if HAS_AVX512 else p
         x0, x1, out0, out1 = x + p * stride, x + q * stride, out + p * outputs, out + q * outputs
         for i in range(0, outputs, 4):
             j, k, m = min(i + 1, outputs - 1), min(i + 2, outputs - 1), min(i + 3, outputs - 1)

@@ -13,6 +13,7 @@ from typing import Any
 
 import numba
 from numba.core import caching, event, serialize
+from numba.core.codegen import get_host_cpu_features
 from numba.core.runtime import rtsys
 from platformdirs import user_cache_path
 
@@ -35,6 +36,9 @@ def _cache_directory() -> str:
 
 
 _CACHE_DIRECTORY = _cache_directory()
+# Of the processor that Numba compiles for, which is also part of its cache's key.
+_FEATURES = numba.config.CPU_FEATURES  # type: ignore[attr-defined]
+HAS_AVX512 = "+avx512f" in (get_host_cpu_features() if _FEATURES is None else _FEATURES)
 
 
 class _CheckedFiles:

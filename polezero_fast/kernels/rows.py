@@ -21,3 +21,23 @@ def write_columns(
         block, lane = np.uint32(places[row] // WIDTH) % count, np.uint32(places[row] % WIDTH)
         for i in range(blocks.shape[1]):
             columns[np.uintp(column + i), np.uintp(frame + row)] = blocks[block, i, lane]
+
+
+@kernel
+def add_rows(
+    blocks: np.ndarray,
+    count: int,
+    places: np.ndarray,
+    rows: np.ndarray,
+    sums: np.ndarray,
+    column: int,
+) -> None:
+    """Add the first ``count`` values of the lanes at ``places`` to ``sums[rows, column:]``."""
+    for n in range(len(places)):
+        block, lane, row = (
+            np.uintp(places[n] // WIDTH),
+            np.uintp(places[n] % WIDTH),
+            np.uintp(rows[n]),
+        )
+        for i in range(count):
+            sums[row, np.uintp(column + i)] += blocks[block, i, lane]
