@@ -35,8 +35,10 @@ SLOTS_HZ = {
 }
 # A token that is less probably a murmur is not fitted.
 LEAST_MURMUR = 0.15
-# What a peak needs to hold its slot. The background is high where the detector is in doubt.
-_SURE = np.array([(0.1, 0.1, 30), (0.13, 0.13, 25)], np.float32)
+# The limits of a peak, and the probability at which it holds its slot, by the sharpness of its map.
+# A real nasal's map is blurred, and then the envelope places a root more repeatably.
+_LIMITS = np.array([(0.1, 0.1, 25), (0.15, 0.15, 14)], np.float32)
+_SURE = {"pole": ((0, 1), (0, 0)), "zero": ((0.15, 0.3), (0.8, 0.1))}
 _HELD_HZ, _LOG_BANDWIDTH_SPREAD = 20.0, 0.6
 # The expected number of roots about a fitted one, below which there is no evidence for it.
 # It rises where the detector is sure of another root, since it would then have seen this one too.
@@ -158,9 +160,14 @@ def _priors(
     centres = slots_hz(settings, kind)
     spreads = np.interp(centres, [300, 700, 2900], [80, 270, 560]).astype(np.float32)
     listed = lanes.empty(len(maps[0]), 3 * len(centres))
-    find_peaks(*maps, counts.shape[1], KINDS.index(kind), _SURE, listed)
-    hz, widths, probabilities = (lanes.unpack(listed[:, n::3], len(counts)) for n in range(3))
-    sure = probabilities > 0
+    find_peaks(*maps, counts.shape[1], KINDS.index(kind), _LIMITS, listed)
+    peaks = lanes.unpack(listed, len(counts)).reshape(len(counts), -1, 3)
+    sharpness = (counts**2).sum(axis=1, keepdims=True) / counts.sum(axis=1, keepdims=True)
+    sure = peaks[..., 2] > np.interp(sharpness, *_SURE[kind])
+    order = np.argsort(~sure, axis=1, kind="stable")
+    hz, widths, sure = (
+        np.take_along_axis(x, order, 1) for x in (peaks[..., 0], peaks[..., 1], sure)
+    )
     # Skipping a slot says that a root went unseen there. That needs some chance of one.
     below = np.pad(counts.cumsum(axis=1), ((0, 0), (1, 0)))
     at = (np.clip(hz[..., None] / GRID_STEP_HZ + [-2, 3], 0, counts.shape[1])).astype(int)
