@@ -281,6 +281,7 @@ def excitations(recording: Labelled) -> list[tuple[np.ndarray, float]]:
                 np.correlate(frame, np.pad(frame, (0, order)))[::-1] * [1 + 1e-7, *[1] * order]
                 + 1e-12
             )
+            lags[0] += 1e-9 * (lags[0] < 1e-9)  # digital silence
             inverse = [1, *solve_toeplitz(lags[:-1], -lags[1:])]
             pieces.append(np.convolve(samples[at - order : at + hop], inverse, "valid"))
         f0_hz = extract(samples[first + 12 * hop :][: 4 * hop], rate, features="formants")["f0_hz"][

@@ -19,7 +19,7 @@ from polezero_fast.features.settings import Settings
 
 CEILINGS_HZ = (4000, 4500, 5000, 5500, 6000, 6500)
 # Nine in ten of a speaker's F4 then lie well under the ceiling. Chosen on the training speakers.
-_CEILING_OVER_F3 = 1.8
+_CEILING_OVER_F3 = 1.9
 # Without enough vowels, the one that suits most voices.
 _USUAL_HZ, _LEAST_FRAMES = 5500, 3
 _MOST_FRAMES = 150

@@ -24,6 +24,7 @@ from polezero_fast.kernels.sections import Model, fit_sections
 # The constants were chosen on synthetic sounds and on the dev-clean speakers that trained nothing.
 # Weightings for ``kernels.neighbours.smooth``: of the map that places a root, and of the consensus
 # that keeps it. A murmur changes slowly, and its frames vote by their probability of being one.
+# For formants, oral frames vote most, since they cannot take a nasal pole for one.
 _VOWEL = np.array([(2, 1, 0.6, 0), (CONSENSUS_KEYS, 2.5, 1, 0)], np.float32)
 _MURMUR = np.array([(CONSENSUS_KEYS, 1.4, 2, 0), (CONSENSUS_KEYS, 9, 2, 0)], np.float32)
 # The ``limits`` of ``kernels.peaks.list_peaks``.
@@ -62,10 +63,13 @@ class Resonances:
         self.summaries = groups.smoothed(summaries, (0, _VOWEL[1], None))
         self.verdicts = lanes.empty(keys, VERDICTS)
         classify(self.summaries, self.verdicts)
-        votes = found.summaries[:, 3:4] ** 2 + 0.02
+        murmur, oral = (found.summaries[:, n : n + 1] ** 2 + 0.02 for n in (3, 1))
         placing, consensus = (
             groups.smoothed(
-                found.counts, (2 * found.cells, _MURMUR[n], votes), (0, _VOWEL[n], None)
+                found.counts,
+                (2 * found.cells, _MURMUR[n], murmur),
+                (3 * found.cells, _VOWEL[n], oral),
+                (0, _VOWEL[n], None),
             )
             for n in range(2)
         )

@@ -16,7 +16,7 @@ from polezero_fast.kernels.peaks import list_peaks
 PAUSE = 0.6
 # A murmur's odds are multiplied by this before its zeros are sought. Its poles need this
 # probability, since taking a vowel for a murmur would put a nasal pole in F2's column.
-MURMUR_FAVOUR, MURMUR_POLES = 2.0, 0.75
+MURMUR_FAVOUR, MURMUR_POLES = 2.0, 0.8
 # Harmonics further apart than this say too little of zeros and murmurs, and of any sound.
 HIGH_F0_HZ = (290, 380)
 # How far the fit may take a root from the detector's, as standard deviations: a frequency by some
