@@ -33,9 +33,9 @@ MEASURES = {
 LATE = "_at80"
 
 
-def vowel_tokens(corpus):
+def vowel_tokens(corpus, labels=VOWELS):
     """Those of 60 ms or more that precede a nasal, or that have none beside them."""
-    tokens = pz.estimates(corpus, labels=sorted(VOWELS), features="nasality").to_pandas()
+    tokens = pz.estimates(corpus, labels=labels, features="nasality").to_pandas()
     tokens["nasal"] = tokens.next_label.isin(NASALS)
     return tokens[
         (tokens.duration_s > 0.055) & (tokens.nasal | ~tokens.previous_label.isin(NASALS))
@@ -140,6 +140,10 @@ def main(data, subset="test-clean"):
     corpus, sexes = recordings(adults, rows), {one["speaker"]: one["sex"] for one in rows}
     tokens, tubes = vowel_tokens(corpus), tube_changes(seed, 200)
     print(lost_f2(tokens), f"Praat: {praat_lost_f2(tokens, corpus, sexes):.1%}")
+    numbers = manifest_rows(data / "an4")
+    an4, sexes = recordings(data / "an4", numbers), {one["speaker"]: one["sex"] for one in numbers}
+    own = vowel_tokens(an4, "IY")
+    print("AN4:", lost_f2(own), f"Praat: {praat_lost_f2(own, an4, sexes):.1%}")
     for name in ("zero1_hz", "zero1_hz_median", f"nasal_pole_hz{LATE}"):
         print(
             name,

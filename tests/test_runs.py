@@ -38,7 +38,11 @@ def undisturbed(corpus, tmp_path_factory):
 def started(corpus, output, *options):
     """A run that has finished some of its parts."""
     run = subprocess.Popen(
-        [*COMMAND, "extract", corpus, "-o", output, *options], stderr=subprocess.PIPE, text=True
+        [*COMMAND, "extract", corpus, "-o", output, *options],
+        stderr=subprocess.PIPE,
+        text=True,
+        # A shell's background jobs, such as these tests may be, inherit a deafness to Ctrl-C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     while not any(output.glob("_unfinished/*.staged")):
         assert run.poll() is None, run.stderr.read()

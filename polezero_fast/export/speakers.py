@@ -18,7 +18,7 @@ from polezero_fast.store.tokens import estimate_names
 # A speaker has a root if this share of the tokens do.
 ENOUGH_TOKENS = 0.25
 # The share of a token's standard error that is common to all of a speaker's tokens, and that no
-# number of them averages away. It makes 95% intervals hold the zeros of tube models that often.
+# number of them averages away. Set on tube models.
 _SHARED_ERROR = 0.6
 # Tokens further from the median than so many usual errors, or usual deviations, are left out.
 _REACH = 4

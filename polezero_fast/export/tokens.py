@@ -21,9 +21,9 @@ ENOUGH_FRAMES = 0.5
 _ROOT = re.compile(r"(nasal_)?(pole|zero|formant)\d*_(bw_)?hz")
 # A nasal stop in ARPAbet, TIMIT, SAMPA or IPA, with any mark of length, stress or position.
 _NASAL = re.compile(r"(?:(?i:[mn]|ng|e[mn]|eng|nx)|[ŋɲɱɳɴ])(?:_[BIES]|[\W\dʰ-˿])*")
-# The error that all frames of a token share, as shares of f0 and of the root's bandwidth. They
-# make 95% intervals hold the formants of synthetic vowels that often.
-_F0_SHARE, _BANDWIDTH_SHARE, _USUAL_F0_HZ = 0.08, 0.1, 150
+# The error that all frames of a token share, as shares of f0 and of the root's bandwidth. Set on
+# known filters under real voices. Harmonics pull F1 and the zeros more than the other formants.
+_F0_SHARE, _PULLED_F0_SHARE, _BANDWIDTH_SHARE, _USUAL_F0_HZ = 0.13, 0.25, 0.1, 150
 # A Gaussian's median errs by this many median absolute deviations, over the root of the count.
 _MEDIAN_ERROR = 1.86
 
@@ -145,7 +145,8 @@ class _Tokens(Runs):
                 scatter = _MEDIAN_ERROR * self.median(
                     np.where(middle, deviations, np.float32("nan"))
                 )
-                shared = np.hypot(_F0_SHARE * f0s, _BANDWIDTH_SHARE * medians[width])
+                share = _PULLED_F0_SHARE if kind == "zero" or hz == "pole1_hz" else _F0_SHARE
+                shared = np.hypot(share * f0s, _BANDWIDTH_SHARE * medians[width])
                 medians[error] = np.sqrt(scatter**2 / independent + shared**2).astype(np.float32)
                 for name in (hz, error, width):
                     found[name] = nullable(np.where(murmur, stored(name), medians[name]))

@@ -9,7 +9,7 @@ import numpy as np
 
 from polezero_fast.kernels.detector import MAPS, SUMMARIES
 from polezero_fast.kernels.jit import kernel
-from polezero_fast.kernels.lanes import block, buffer, where
+from polezero_fast.kernels.lanes import block, buffer, splat, where
 from polezero_fast.kernels.peaks import list_peaks
 
 # A sound of this probability of being a pause, or a noise, has no roots.
@@ -17,6 +17,8 @@ PAUSE = 0.6
 # A murmur's odds are multiplied by this before its zeros are sought. Its poles need this
 # probability, since taking a vowel for a murmur would put a nasal pole in F2's column.
 MURMUR_FAVOUR, MURMUR_POLES = 2.0, 0.8
+# Between the two, a murmur's faint zero may be a vowel's plain valley. See ``list_peaks``.
+_CLARITY = 0.25
 # Harmonics further apart than this say too little of zeros and murmurs, and of any sound.
 HIGH_F0_HZ = (290, 380)
 # How far the fit may take a root from the detector's, as standard deviations: a frequency by some
@@ -70,12 +72,14 @@ def choose_roots(
         )
         has_roots, has_zeros = verdict[HAS_ROOTS] > 0, verdict[HAS_ZEROS] > 0
         poles, zeros = verdict[OF_MURMUR_POLES] > 0, verdict[OF_MURMUR_ZEROS] > 0
-        for wanted, murmur, kinds, first, places in (
-            (has_roots, poles, (_POLE, _FORMANT), 0, most),
-            (has_zeros & ~poles, poles, (_NASAL_POLE, _NASAL_POLE), most, 1),
-            (has_zeros, zeros, (_ZERO, _NASAL_ZERO), most + 1, most - 1),
+        doubtful = where(zeros & ~poles, _CLARITY, 0)
+        for wanted, murmur, kinds, clarity, first, places in (
+            (has_roots, poles, (_POLE, _FORMANT), splat(0), 0, most),
+            (has_zeros & ~poles, poles, (_NASAL_POLE, _NASAL_POLE), splat(0), most, 1),
+            (has_zeros, zeros, (_ZERO, _NASAL_ZERO), doubtful, most + 1, most - 1),
         ):
-            list_peaks(maps, cells, wanted, murmur, kinds, limits, top, found + 3 * first, places)
+            listed = found + 3 * first
+            list_peaks(maps, cells, wanted, murmur, kinds, limits, top, clarity, listed, places)
         for i in range(sections):
             peak, prior = found + 3 * i, block(out, n) + 4 * i
             prior[0], prior[1] = peak[0], peak[1]

@@ -17,6 +17,7 @@ from polezero_fast.kernels.lanes import (
     any_lane,
     block,
     buffer,
+    maximum,
     minimum,
     splat,
     where,
@@ -62,6 +63,7 @@ def list_peaks(
     kinds: tuple[int, int],
     limits: np.ndarray,
     top: float,
+    clarity: Lanes,
     found: Buffer,
     places: int,
 ) -> None:
@@ -70,7 +72,7 @@ def list_peaks(
     ``maps`` are the detector's counts, their consensus and its traits. A ``wanted`` lane takes the
     ``first`` of two ``kinds`` of map, or else the other. Each kind's row of ``limits`` holds the
     probability that a peak needs, that it needs above ``top`` Hz, and what a unit of background
-    adds to both.
+    adds to both. A sure peak adds ``clarity`` too: the detector would have seen another as well.
     """
     size, (a, b), numbers = cells + 2 * _MARGIN, kinds, maps[2] + _NUMBER * cells
     own, agreed, widths = buffer(size) + _MARGIN, buffer(size) + _MARGIN, buffer(size) + _MARGIN
@@ -82,13 +84,15 @@ def list_peaks(
     _chosen(maps[1], cells, a, b, first, agreed)
     _chosen(maps[2], cells, int(a in _ZEROS), int(b in _ZEROS), first, widths)
     numbered = where(first, a, b) == _FORMANT
-    background, last, last_probability = splat(0), splat(-1), splat(1)
+    background, surest, last, last_probability = splat(0), splat(0), splat(-1), splat(1)
     for cell in range(cells):
         background += minimum(agreed[cell], _BACKGROUND_CAP) * (1 / cells)
-    background *= where(first, limits[a, 2], limits[b, 2])
+        surest = maximum(_window(agreed + cell, 0.0), surest)
+    cube = minimum(surest * surest * surest, 1)
+    raised = background * where(first, limits[a, 2], limits[b, 2]) + clarity * cube * cube
     for cell in range(1, cells - 1):
         x, probability, row = own + cell, _window(agreed + cell, 0.5), int(cell * CELL_HZ > top)
-        peak = wanted & (probability > where(first, limits[a, row], limits[b, row]) + background)
+        peak = wanted & (probability > where(first, limits[a, row], limits[b, row]) + raised)
         height = _blurred(x)
         peak = peak & (height > _blurred(x + -1)) & (height >= _blurred(x + 1))
         if not any_lane(peak):
@@ -128,4 +132,5 @@ def find_peaks(
     every, places = splat(0) == 0, out.shape[1] // 3
     for n in range(len(out)):
         maps = block(counts, n), block(counts, n), block(traits, n)
-        list_peaks(maps, cells, every, every, (kind, kind), limits, np.inf, block(out, n), places)
+        found = block(out, n)
+        list_peaks(maps, cells, every, every, (kind, kind), limits, np.inf, splat(0), found, places)
