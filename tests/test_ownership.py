@@ -1,6 +1,7 @@
 """An annotation belongs to exactly one recording, channel and clock, or it is refused."""
 
 import time
+from pathlib import Path
 
 import numpy as np
 import parselmouth
@@ -64,7 +65,8 @@ def test_an_annotation_that_names_no_recording_serves_only_one(tmp_path):
     assert "'item' seems" in starts(tmp_path / "c/a.wav", annotations=tmp_path / "s.csv")["a"]
 
 
-def test_two_sides_of_a_trial_do_not_share_an_annotation(model, tmp_path):
+def test_two_sides_of_a_trial_do_not_share_an_annotation(tmp_path):
+    model = Path(__file__).parent / "stored" / "2" / "model.pz"
     silence(tmp_path, "known/1.wav", "questioned/1.wav")
     write_files(tmp_path, {"al/1.csv": "start,end,label\n1,1.1,N"})
     for weigh in (pz.compare, pz.score_corpora):

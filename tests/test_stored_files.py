@@ -46,6 +46,15 @@ def test_stored_features_give_the_stored_scores(folder):
     assert str(header["format_version"]) == folder.name
 
 
+@pytest.mark.parametrize("per", ["token", "speaker"])
+@pytest.mark.parametrize("folder", VERSIONS[1:], ids=lambda folder: folder.name)
+def test_a_stored_dataset_gives_the_stored_estimates(folder, per):
+    stored = pd.read_csv(folder / f"{per}s.csv").filter(regex=r"^(pole|zero)\d_(bw_)?hz$")
+    again = pz.estimates(folder / "dataset", per).to_pandas()
+    assert stored.zero1_hz.notna().any()
+    np.testing.assert_allclose(again[stored.columns], stored, rtol=1e-5)
+
+
 @pytest.mark.parametrize("model", MODELS, ids=lambda path: f"{path.parts[-3]}-{path.stem}")
 def test_stored_audio_gives_the_stored_scores(model):
     """A change in extraction that spoils old models fails here."""

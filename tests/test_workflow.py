@@ -20,6 +20,7 @@ from polezero_fast.verification.speech.hearing import listening
 from polezero_fast.verification.speech.sides import split_speakers
 from polezero_fast.verification.speech.source import Reading, Source
 from tests.helpers import polezero, rewritten, transmit, write_textgrid
+from tests.test_stored_files import STORED
 
 
 @pytest.fixture(scope="module")
@@ -377,3 +378,9 @@ def test_worker_processes_train_the_model_that_threads_do(reference, tmp_path):
     for jobs in (1, 5):
         pz.train(few, tmp_path / str(jobs), components=4, jobs=jobs)
     assert (tmp_path / "1").read_bytes() == (tmp_path / "5").read_bytes()
+
+
+def test_one_component_leaves_no_stream_without_any():
+    system = pz.Model.load(STORED / "2" / "systems" / "polezero.pz").system
+    uneven = replace(system, streams=(system.streams[0]._replace(components=2), system.streams[1]))
+    assert [stream.components for stream in uneven.changed(1).streams] == [1, 1]

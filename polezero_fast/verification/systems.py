@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from math import ceil
 from typing import Any, NamedTuple
 
 from polezero_fast.errors import PolezeroError
@@ -142,7 +143,7 @@ class System:
         if relevance is not None and not 0 < relevance < float("inf"):
             raise PolezeroError(f"relevance cannot be {relevance}. Give a number above 0.")
         share = 1 if components is None else components / self.streams[0].components
-        streams = tuple(s._replace(components=round(s.components * share)) for s in self.streams)
+        streams = tuple(s._replace(components=ceil(s.components * share)) for s in self.streams)
         return replace(
             self,
             streams=streams,
