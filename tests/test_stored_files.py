@@ -59,7 +59,9 @@ def test_a_stored_dataset_gives_the_stored_estimates(folder, per):
 def test_stored_audio_gives_the_stored_scores(model):
     """A change in extraction that spoils old models fails here."""
     again = pz.score_corpora(model, *sides(model.parent))
-    assert_same_scores(again, model.with_suffix(".parquet"), 0.01)
+    # Another processor's BLAS has moved a score of version 2, of about 14, by 0.03.
+    tolerance = 0.01 if model.parts[-3] == "1" else 0.1
+    assert_same_scores(again, model.with_suffix(".parquet"), tolerance)
 
 
 @pytest.mark.parametrize("system", ["polezero-six", "formants", "mfcc", "mfcc-paper1", "generic"])
