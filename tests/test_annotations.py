@@ -227,6 +227,10 @@ def test_a_label_that_matches_only_some_of_its_forms_gets_a_warning(tmp_path):
     audio = write_speech(tmp_path / "a.wav", annotated=False)
     write_files(tmp_path, {"a.lab": "0.1 0.2 N\n0.2 0.3 N_B\n0.3 0.4 NG_E"})
     assert "'N,N_*'" in polezero("extract", audio, "--labels", "N", "-o", tmp_path / "a")
+    polezero("extract", audio, "-o", tmp_path / "all")
+    assert "'N,N_*'" in polezero(
+        "export", tmp_path / "all", "--labels", "N", "-o", tmp_path / "a.csv"
+    )
     assert "take in" not in polezero("extract", audio, "--labels", "N,N_*", "-o", tmp_path / "b")
 
 

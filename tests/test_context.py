@@ -3,10 +3,12 @@
 import json
 
 import pytest
+import soundfile
 
+import polezero_fast as pz
 from polezero_fast.corpus.recording import Recording
 from polezero_fast.corpus.segments import read_segments
-from tests.helpers import write_textgrid
+from tests.helpers import speech, write_textgrid
 from tests.texts import write_files
 
 PHONES = [(0, 1, "sil"), (1, 2, "AE"), (2, 3, "N"), (3, 4, "M"), (4, 5, "IY"), (6, 7, "N")]
@@ -71,3 +73,12 @@ def test_neighbours_cross_pieces_but_not_utterances_and_follow_time(tmp_path):
         ("M", None, "N", None),
         ("N", None, None, "M"),
     ]
+
+
+def test_a_rerun_takes_in_a_corrected_word_file(tmp_path):
+    soundfile.write(tmp_path / "a.wav", speech()[0][:16000], 16000)
+    write_files(tmp_path, {"a.PHN": "0 16000 n"})
+    for word in ("no", "on"):
+        write_files(tmp_path, {"a.WRD": f"0 16000 {word}"})
+        pz.extract_corpus(tmp_path / "a.wav", tmp_path / "set")
+        assert pz.estimates(tmp_path / "set")["word"].to_pylist() == [word]

@@ -202,7 +202,7 @@ def test_shards_fill_one_dataset(corpus, undisturbed, tmp_path):
     assert "from 1 to N" in polezero("extract", corpus, "-o", tmp_path, "--shard", "0/3", status=1)
 
 
-def test_a_dask_cluster_that_loses_a_worker(corpus, undisturbed, tmp_path):
+def test_a_dask_cluster_that_loses_a_worker(corpus, undisturbed, tmp_path, monkeypatch):
     dask, found_at = [sys.executable, "-m", "dask"], tmp_path / "scheduler.json"
     local = [
         "--host",
@@ -221,6 +221,9 @@ def test_a_dask_cluster_that_loses_a_worker(corpus, undisturbed, tmp_path):
     try:
         with Client(scheduler_file=found_at, timeout=60) as client:
             client.wait_for_workers(2, timeout=60)
+            monkeypatch.setattr("polezero_fast.bulk.dispatch.__version__", "0.0")
+            with pytest.raises(pz.PolezeroError, match=r"lack polezero_fast 0\.0"):
+                pz.extract_corpus(corpus, tmp_path / "other", scheduler=client.scheduler.address)
             run = started(corpus, tmp_path / "out", "--scheduler", client.scheduler.address)
         cluster[1].kill()
         assert run.poll() is None

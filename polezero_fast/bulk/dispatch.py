@@ -12,8 +12,10 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import contextmanager, nullcontext
 from functools import partial
+from importlib import import_module
 from typing import Any, TypeVar
 
+from polezero_fast import __version__
 from polezero_fast.errors import PolezeroError
 
 Result = TypeVar("Result")
@@ -165,6 +167,7 @@ def _on_dask(
     with client:
         # Bound into a partial, so that Dask does not search the arguments for tasks of its own.
         try:
+            _check_release(client, address)
             futures = [client.submit(partial(function, *call), pure=False) for call in calls]
             for future, result in as_completed(futures, with_results=True, loop=client.loop):
                 if future.cancelled():
@@ -183,6 +186,15 @@ def _on_dask(
                 f"The Dask scheduler at {address} was lost. "
                 "Start it again, and run the same command to resume."
             ) from error
+
+
+def _check_release(client: Any, address: str) -> None:
+    """Another release would measure otherwise. A lambda travels as code, so any worker runs it."""
+    releases = client.run(lambda: import_module("polezero_fast").__version__, on_error="return")
+    if any(release != __version__ for release in releases.values()):
+        raise PolezeroError(
+            f"Some workers of {address} lack polezero_fast {__version__}. Install it on all."
+        )
 
 
 def _close_quietly(client: Any) -> None:

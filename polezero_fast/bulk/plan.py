@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 from polezero_fast import __version__
 from polezero_fast.bulk.dispatch import run_in_order, uses_processes
+from polezero_fast.corpus.annotations import timit_words
 from polezero_fast.corpus.audio import AudioInfo, open_audio
 from polezero_fast.corpus.identity import Fingerprint, content_hash, fingerprint
 from polezero_fast.corpus.recording import Recording
@@ -178,6 +179,8 @@ def _task(pieces: list[Piece], settings: Settings, context: Any) -> Task:
             p.recording.to_dict() | {"path": None, "annotation": None},
             [(basename(path), was[0]) for path, was in p.files],  # noqa: PTH119 (pathlib is slow)
             (p.frames.start, p.frames.stop, p.ceiling_hz),
+            (words := timit_words(p.recording.annotation or ""))
+            and content_hash(words, fingerprint(words)),
         )
         for p in pieces
     ]

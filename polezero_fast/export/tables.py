@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from polezero_fast.bulk.corpus_run import as_dataset
-from polezero_fast.corpus.segments import Selection, no_such_label
+from polezero_fast.corpus.segments import Selection, no_such_label, warn_of_other_forms
 from polezero_fast.corpus.sources import Corpus, listed
 from polezero_fast.errors import PolezeroError
 from polezero_fast.export.names import EXPORT_ROWS
@@ -176,3 +176,4 @@ def selected(tables: Iterable[pa.Table], labels: str | Iterable[str] | None) -> 
     for label in selection.labels:
         if not any(map(Selection((label,)).matches, found)):
             raise PolezeroError(no_such_label(label, found))
+    warn_of_other_forms(selection, found)

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 from polezero_fast.corpus.lengths.raw import CUT_SHORT, JOINED, LengthError, Raw
 
-LONGEST_FRAME_SAMPLES = 1152
+LONGEST_FRAME_SAMPLES, DECODER_DELAY = 1152, 529
+_XING_FIELD_BYTES = (4, 4, 100, 4)  # frames, bytes, index and quality, each if its flag is set
 # In kbit/s, by whether it is MPEG-1, and by layer.
 _LOW_BITRATES = (8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160)
 _BITRATES = {
@@ -59,6 +60,23 @@ def check_count(raw: Raw, count: int) -> None:
     """Refuse a file unless every frame bears ``sample_count`` out. This reads all of it."""
     if _counted(raw, _stream(raw)) not in (None, count):
         raise LengthError(JOINED)
+
+
+def beginning(raw: Raw) -> tuple[int, int] | None:
+    """The samples in a frame, and how many libsndfile drops at the start. None for other audio.
+
+    It drops none or, after a Xing header, that frame and the encoder's and decoder's delays.
+    """
+    if start := raw.after_tags():
+        padded = raw.read(start, 2**16)
+        start += len(padded) - len(padded.lstrip(b"\0"))
+    if (first := _frame(raw.read(start, 4))) is None:
+        return None
+    if not (tag := _xing_header(raw, start, first)):
+        return first.samples, 0
+    encoder = tag[8 + sum(size for n, size in enumerate(_XING_FIELD_BYTES) if tag[7] >> n & 1) :]
+    delay = int.from_bytes(encoder[21:24]) >> 12 if any(encoder[:1]) else 0
+    return first.samples, first.samples + (delay + DECODER_DELAY if tag[7] & 1 else 0)
 
 
 class Lengthened(io.FileIO):
@@ -118,16 +136,21 @@ def _next_run(raw: Raw, start: int, end: int, fewest: int) -> tuple[int, _Frame]
     return next(filter(None, map(run_at, chain([start], later))), None)
 
 
+def _xing_header(raw: Raw, start: int, first: _Frame) -> bytes:
+    """The Xing or Info header in a first frame, with the encoder's tag. Empty if there is none."""
+    layer, rate, mono = first.kind
+    side_bytes = (17 if mono else 32) if rate >= 32000 else (9 if mono else 17)
+    tag = raw.read(start + 4 + side_bytes, 144)
+    return tag if layer == 3 and tag.startswith((b"Xing", b"Info")) and len(tag) >= 16 else b""
+
+
 def _stream(raw: Raw) -> _Stream:
     end = raw.before_tags()
     found = _next_run(raw, raw.after_tags(), end, 1)
     if found is None:
         raise LengthError("has no MPEG frames that can be counted. Convert it to WAV or FLAC.")
     start, first = found
-    layer, rate, mono = first.kind
-    side_bytes = (17 if mono else 32) if rate >= 32000 else (9 if mono else 17)
-    tag = raw.read(start + 4 + side_bytes, 16)
-    if layer != 3 or not tag.startswith((b"Xing", b"Info")) or len(tag) < 16:
+    if not (tag := _xing_header(raw, start, first)):
         return _Stream(start, end, first)
     declared = int.from_bytes(tag[8:12]) if tag[7] & 1 else 0
     size = int.from_bytes(tag[12:16]) if tag[7] & 2 else 0
