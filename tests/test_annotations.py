@@ -229,7 +229,7 @@ def test_a_label_that_matches_only_some_of_its_forms_gets_a_warning(tmp_path):
     assert "'N,N_*'" in polezero("extract", audio, "--labels", "N", "-o", tmp_path / "a")
     polezero("extract", audio, "-o", tmp_path / "all")
     assert "'N,N_*'" in polezero(
-        "export", tmp_path / "all", "--labels", "N", "-o", tmp_path / "a.csv"
+        "export", tmp_path / "all", "--labels", "N", "-o", tmp_path / "t.csv"
     )
     assert "take in" not in polezero("extract", audio, "--labels", "N,N_*", "-o", tmp_path / "b")
 
