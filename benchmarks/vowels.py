@@ -180,11 +180,12 @@ def main(data, subset="test-clean"):
     for changes in (
         {},
         {"ceiling_hz": 6000},
-        {"ceiling_hz": 3500},
+        {"ceiling_hz": 3000},
         {"poles": 32, "zeros": 32},
         {"poles": 8, "zeros": 6},
         {"window_s": 0.025},
         {"window_s": 0.02},
+        {"window_s": 0.015},
         {"window_s": 0.1},
         {"track": False},
     ):

@@ -2,12 +2,14 @@
 
 import json
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
 import parselmouth
 import pytest
 import soundfile
+import soxr
 from matplotlib.figure import Figure
 
 import polezero_fast as pz
@@ -108,6 +110,13 @@ def test_an_automatic_ceiling_gives_every_voice_its_f4(size, f0_range):
     assert vowels.known_f4(2, 100, size, f0_range).min() >= 0.9
 
 
+def test_upsampled_telephone_audio_keeps_the_lowest_ceiling():
+    samples = speech()[0]
+    narrow = soxr.resample(soxr.resample(samples, 16000, 8000), 8000, 16000)
+    assert medians(narrow, ceiling_hz="auto").ceiling_hz == 4000
+    assert medians(samples, ceiling_hz="auto").ceiling_hz > 4000
+
+
 def test_each_speaker_keeps_one_ceiling(tmp_path):
     tract, lines = (
         Tract(((500, 80), (1500, 90), (2500, 120), (3500, 200), (4500, 250))),
@@ -140,6 +149,15 @@ def test_other_settings_are_right(changes):
     assert sum(vowels.wrong_and_missing(accuracy.nasals(5, 150, (85, 130)), **changes)) < 0.02
 
 
+@pytest.mark.parametrize(
+    "changes", [{"ceiling_hz": 2500}, {"ceiling_hz": 12000}, {"window_s": 0.01}], ids=str
+)
+def test_settings_beyond_the_detector_are_refused_unless_the_roots_are_plain(changes):
+    with pytest.raises(pz.PolezeroError, match="roots plain"):
+        pz.extract(sound(I_VOWEL), 24000, pz.Settings(**changes))
+    assert len(pz.extract(sound(I_VOWEL), 24000, roots="plain", **changes))
+
+
 @pytest.mark.parametrize("f0_hz", [300, 400])
 def test_a_high_voice_gives_nulls_and_a_status_rather_than_wrong_values(f0_hz):
     sounds = accuracy.nasals(5, 100, (f0_hz, f0_hz))
@@ -148,8 +166,10 @@ def test_a_high_voice_gives_nulls_and_a_status_rather_than_wrong_values(f0_hz):
     assert statuses.mode().item() == "high_f0"
 
 
-@pytest.mark.parametrize("window_s", [0.025, 0.02, 0.008])
-@pytest.mark.parametrize("roots", ["resonances", "plain"])
+@pytest.mark.parametrize(
+    ("window_s", "roots"),
+    [*product([0.025, 0.02, 0.015], ["resonances", "plain"]), (0.008, "plain")],
+)
 def test_a_short_window_finds_a_low_f0(window_s, roots):
     found = pz.extract(sound(I_VOWEL, 85), 16000, window_s=window_s, roots=roots).to_pandas()
     assert (abs(found.f0_hz - 85) < 2)[10:-10].all()

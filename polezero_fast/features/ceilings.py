@@ -23,12 +23,14 @@ _CEILING_OVER_F3 = 1.9
 # Without enough vowels, the one that suits most voices.
 _USUAL_HZ, _LEAST_FRAMES = 5500, 3
 _MOST_FRAMES = 150
+# The band above 4 kHz is empty if it has less than this share of the power near 3 kHz.
+_EMPTY_SHARE = 3e-4
 
 
 def chosen_ceiling(pieces: Sequence[tuple[np.ndarray, int]]) -> int:
     """The ceiling for some speech of one speaker, given as float32 samples and their rates."""
     allowed = [hz for hz in CEILINGS_HZ if all(2 * hz <= rate for _, rate in pieces)]
-    if len(allowed) < 2:
+    if len(allowed) < 2 or all(_is_upsampled(*piece) for piece in pieces):
         return CEILINGS_HZ[0]
     seconds = sum(len(samples) / rate for samples, rate in pieces)
     hop_s = min(ceil(seconds / _MOST_FRAMES / 0.05) * 0.05, 1) or 1
@@ -40,6 +42,15 @@ def chosen_ceiling(pieces: Sequence[tuple[np.ndarray, int]]) -> int:
     f3s = f3s[f3s > 0]
     wanted = _CEILING_OVER_F3 * np.median(f3s) if len(f3s) >= _LEAST_FRAMES else _USUAL_HZ
     return min(allowed[1:], key=lambda hz: abs(hz - wanted))
+
+
+def _is_upsampled(samples: np.ndarray, rate: int) -> bool:
+    """Whether the audio was once sampled at 8 kHz. Its band's edge would pass for a formant."""
+    size = rate // 100  # so that each bin is 100 Hz
+    frames = samples[: len(samples) // size * size].reshape(-1, size)
+    chosen = np.nan_to_num(frames[:: len(frames) // 20 + 1], posinf=0, neginf=0)
+    powers = (abs(np.fft.rfft(chosen * np.blackman(size))) ** 2).sum(axis=0)
+    return bool(powers[43:45].mean() < _EMPTY_SHARE * powers[28:34].mean())
 
 
 def for_excerpt(excerpt: Excerpt, settings: Settings) -> Settings:
