@@ -32,7 +32,7 @@ def demo(output: FilePath = "demo") -> Path:
         raise PolezeroError(f"{output} holds other files. Choose a new folder for the demo.")
     write_text(marker, _NOTE + "\n")
     logger.info("Synthesising speakers into %s", folder / "corpus")
-    manifest = write_corpus(folder / "corpus")
+    manifest = write_corpus(folder / "corpus", syllables=15)
     new_speakers = write_corpus(folder / "case", speakers=4, seed=1)
     known, questioned = sorted((folder / "case").glob("*/*.wav"))[:2]
     logger.info("Measuring their nasals into %s", folder / "features")

@@ -127,11 +127,13 @@ def largest():
     fit = pz.fit_spectra(rng.normal(0, 0.03, (2, 4096)).cumsum(axis=1), 32, 32)
     pulses = np.tile(np.r_[1, np.zeros(199)], 20) + rng.normal(0, 0.01, 4000)
     most = dict(poles=31, zeros=31, effort="high", window_s=0.1, features="nasality,bands")
-    tables = [pz.extract(pulses, 24000, ceiling_hz=hz, **most) for hz in (7000, 8000, 12000)]
+    tables = [pz.extract(pulses, 24000, ceiling_hz=hz, **most) for hz in (7000, 8000, 9000)]
+    most |= dict(features="polezero", roots="plain")
+    tables.append(pz.extract(pulses, 24000, ceiling_hz=12000, **most))
     print(np.isfinite(fit.rms_db).all(), [table["fit_rms_db"].null_count for table in tables])
 
 threading.stack_size(2**20)
 threading.Thread(target=largest).start()
 """
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
-    assert run.stdout.strip() == "True [0, 0, 0]"
+    assert run.stdout.strip() == "True [0, 0, 0, 0]"

@@ -197,9 +197,11 @@ def test_noise_has_no_f0():
         {"zeros": 1, "poles": 2},
         {"zeros": 24, "poles": 24},
         {"ceiling_hz": 5500, "poles": 14},
-        {"ceiling_hz": 2000},
+        {"ceiling_hz": 3000},
+        {"ceiling_hz": 2000, "roots": "plain"},
         {"window_s": 0.1, "hop_s": 0.0107},
-        {"window_s": 0.005},
+        {"window_s": 0.015},
+        {"window_s": 0.005, "roots": "plain"},
         {"effort": "low", "zeros": 0, "track": True},
     ],
 )

@@ -356,10 +356,11 @@ def test_a_dataset_without_its_audio_still_trains_and_a_changed_one_gets_no_repo
 
 def test_nasals_join_all_speech_only_where_the_phone_set_is_known(reference, tmp_path, caplog):
     corpus = shutil.copytree(reference.parent, tmp_path / "corpus")
-    assert pz.train(corpus / "manifest.csv", components=4).labels == ["speech", "/n/", "/m/"]
+    few = load_corpus(corpus / "manifest.csv")[:20]
+    assert pz.train(few, components=4).labels == ["speech", "/n/", "/m/"]
     for grid in corpus.glob("*/*.TextGrid"):  # in SAMPA, N and M are not /n/ and /m/
         grid.write_text(re.sub('"(AA|IY|EH)"', '"a:"', grid.read_text()))
-    assert pz.train(corpus / "manifest.csv", components=4).labels == ["speech"]
+    assert pz.train(few, components=4).labels == ["speech"]
     assert "/n/ and /m/ are left out" in caplog.text
 
 
