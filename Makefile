@@ -11,7 +11,7 @@ demo: $(VENV)/installed
 	$(BIN)/polezero demo -o demo
 
 test: $(VENV)/installed-test
-	$(BIN)/python -m pytest -q -n 2 --dist loadfile
+	$(BIN)/python -m pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: $(VENV)/installed-test
 	$(BIN)/ruff check .

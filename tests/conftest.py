@@ -9,6 +9,12 @@ from polezero_fast.simulate.synthetic import write_corpus
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that neither worker ends alone with one."""
+    longest = ["test_workflow", "test_cases", "test_docs", "test_extract", "test_runs"]
+    items.sort(key=lambda item: item.path.stem not in longest)
+
+
 def shared(name):
     """A corpus of real speech. Without it a test skips, except under .ci/run."""
     if not (SHARED_DATA / name).exists():

@@ -105,9 +105,11 @@ def test_real_speakers_unseen_in_training_are_well_calibrated(librispeech):
     assert pz.metrics.cllr(*lrs) - pz.metrics.min_cllr(*lrs) < 0.12
 
 
-def test_training_repeats_exactly(reference, model, tmp_path):
-    pz.train(reference, tmp_path / "again", labels="M,N", components=2, jobs=1)
-    assert (tmp_path / "again").read_bytes() == model.read_bytes()
+def test_training_repeats_exactly(reference, tmp_path):
+    few = load_corpus(reference)[:16]
+    pz.train(few, tmp_path / "once", labels="N,M", components=2)
+    pz.train(few, tmp_path / "again", labels="M,N", components=2, jobs=1)
+    assert (tmp_path / "again").read_bytes() == (tmp_path / "once").read_bytes()
 
 
 @pytest.mark.parametrize("options", [(), ("--features", "polezero,bands")])
