@@ -15,7 +15,10 @@ import click
 import numpy as np
 from joblib import Parallel, delayed
 
-from benchmarks import detector_examples as examples
+from benchmarks.detector_examples import examples_of
+from benchmarks.detector_real import excitations, real_sounds, voiced_by
+from benchmarks.detector_synthetic import random_tubes, synthetic_sound
+from benchmarks.detector_truth import Sound
 from benchmarks.known_sounds import librispeech_rows
 from benchmarks.praat_labels import labelled
 from polezero_fast import align
@@ -51,26 +54,21 @@ def training_recordings(data: Path, scratch: Path) -> list[tuple[Path, str]]:
     ]
 
 
-def synthetic_job(rng: np.random.Generator, alike: bool = False) -> list[list[examples.Sound]]:
-    tubes = examples.random_tubes(rng, TUBES_PER_JOB // (6 if alike else 1))
+def synthetic_job(rng: np.random.Generator, alike: bool = False) -> list[list[Sound]]:
+    tubes = random_tubes(rng, TUBES_PER_JOB // (6 if alike else 1))
     return [
-        [examples.synthetic_sound(rng, tubes, alike) for _ in range(SOUNDS_PER_JOB // 3)]
-        for _ in range(3)
+        [synthetic_sound(rng, tubes, alike) for _ in range(SOUNDS_PER_JOB // 3)] for _ in range(3)
     ]
 
 
-def real_job(rng: np.random.Generator, paths: list[tuple[Path, str]]) -> list[list[examples.Sound]]:
+def real_job(rng: np.random.Generator, paths: list[tuple[Path, str]]) -> list[list[Sound]]:
     recordings = [labelled(*one) for one in paths]
-    murmurs = [tube for name, tube in examples.random_tubes(rng, 150) if name == "murmur"]
-    excitations = [found for one in recordings for found in examples.excitations(one)]
+    murmurs = [tube for name, tube in random_tubes(rng, 150) if name == "murmur"]
+    voices = [found for one in recordings for found in excitations(one)]
     copies = [COPIES * (2 if voice == "child" else 1) for _, voice in paths]  # they are few
     return [
-        [
-            s
-            for one, n in zip(recordings, copies, strict=True)
-            for s in examples.real_sounds(rng, one, n)
-        ],
-        [examples.voiced_by(rng, one, murmurs) for one in excitations * NASALS_PER_EXCITATION],
+        [s for one, n in zip(recordings, copies, strict=True) for s in real_sounds(rng, one, n)],
+        [voiced_by(rng, one, murmurs) for one in voices * NASALS_PER_EXCITATION],
     ]
 
 
@@ -78,7 +76,7 @@ def write_examples(path: Path, seed: list[int], job, *arguments) -> None:
     """Store a job's examples, in arrays named for their number of cells and their field."""
     arrays = defaultdict(list)
     for sounds in job(np.random.default_rng(seed), *arguments):
-        for some in examples.examples_of(sounds):
+        for some in examples_of(sounds):
             for field, values in some._asdict().items():
                 arrays[f"{some.inputs.shape[1]} {field}"].append(values)
     np.savez(path, **{name: np.concatenate(parts) for name, parts in arrays.items()})

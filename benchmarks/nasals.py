@@ -19,8 +19,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import polezero_fast as pz
-from benchmarks import detector_examples as examples
 from benchmarks import known_sounds as known
+from benchmarks.detector_real import excitations, real_truths, voiced_by, with_pair
+from benchmarks.detector_synthetic import random_tubes
 from benchmarks.praat_labels import labelled
 from polezero_fast.simulate.synthesis import Tract, Voice, synthesise
 from polezero_fast.simulate.tube import PLACES, random_tube
@@ -133,10 +134,10 @@ def tube_nasals(seed, speakers, passages=1, snr_db=60, takes=1):
 def under_real_voices(seed, labelled_recordings, count):
     """Tubes and broad filters under the excitation of real vowels, with noise and a microphone."""
     rng, sounds = np.random.default_rng([8, seed]), []
-    voices = [one for recording in labelled_recordings for one in examples.excitations(recording)]
-    tubes = [tube for name, tube in examples.random_tubes(rng, count // 5) if name == "murmur"]
+    voices = [one for recording in labelled_recordings for one in excitations(recording)]
+    tubes = [tube for name, tube in random_tubes(rng, count // 5) if name == "murmur"]
     for _ in range(count):
-        sound = examples.voiced_by(rng, voices[rng.integers(len(voices))], tubes)
+        sound = voiced_by(rng, voices[rng.integers(len(voices))], tubes)
         zeros = sound.truths[0].maps[1]
         clear = [hz * sound.speed for hz, _ in zeros.present]
         faint = [np.mean(band) * sound.speed for band in zeros.unknown]
@@ -148,11 +149,11 @@ def vowels_with_pairs(seed, labelled_recordings):
     """The middles of real oral vowels, each with a known pole and zero put between its formants."""
     rng, sounds = np.random.default_rng([9, seed]), []
     for recording in labelled_recordings:
-        for truth in examples.real_truths(recording)[::25]:
+        for truth in real_truths(recording)[::25]:
             zero = rng.uniform(700, 3000)
             pair = Tract(((zero + rng.choice([-300, 300]), 100),), ((zero, 80),))
             first = round((truth.time_s - 0.06) * recording.rate)
-            if first > 0 and examples.with_pair(truth, pair):
+            if first > 0 and with_pair(truth, pair):
                 samples = pair.filtered(
                     recording.samples[first:][: round(0.12 * recording.rate)], recording.rate
                 )
