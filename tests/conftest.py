@@ -29,6 +29,11 @@ def librispeech():
 
 
 @pytest.fixture(scope="session")
+def an4():
+    return shared("an4")
+
+
+@pytest.fixture(scope="session")
 def formats():
     return shared("formats")
 

@@ -1,5 +1,6 @@
 import sys
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from polezero_fast.simulate.channels import Chain, parse_stages
 from polezero_fast.simulate.synthetic import RATE, Speaker, utterance
 
 COMMAND = [sys.executable, "-m", "polezero_fast"]
+STORED = Path(__file__).parent / "stored"
 
 
 def polezero(*arguments, status=0):

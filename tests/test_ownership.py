@@ -1,7 +1,6 @@
 """An annotation belongs to exactly one recording, channel and clock, or it is refused."""
 
 import time
-from pathlib import Path
 
 import numpy as np
 import parselmouth
@@ -17,7 +16,7 @@ from polezero_fast.corpus.sources import load_corpus
 from polezero_fast.simulate.channels import Chain, parse_stages
 from polezero_fast.verification.speech.measuring import Task, measure_task
 from polezero_fast.verification.systems import TELEPHONE, named_system
-from tests.helpers import polezero, speech, write_textgrid
+from tests.helpers import STORED, polezero, speech, write_textgrid
 from tests.texts import write_files
 
 RATE = 8000
@@ -66,7 +65,7 @@ def test_an_annotation_that_names_no_recording_serves_only_one(tmp_path):
 
 
 def test_two_sides_of_a_trial_do_not_share_an_annotation(tmp_path):
-    model = Path(__file__).parent / "stored" / "2" / "model.pz"
+    model = STORED / "2" / "model.pz"
     silence(tmp_path, "known/1.wav", "questioned/1.wav")
     write_files(tmp_path, {"al/1.csv": "start,end,label\n1,1.1,N"})
     for weigh in (pz.compare, pz.score_corpora):

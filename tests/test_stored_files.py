@@ -5,7 +5,6 @@ systems/ holds audio, a model of each system, and the scores that the release ga
 """
 
 import json
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,8 +14,8 @@ import pytest
 import polezero_fast as pz
 from polezero_fast.simulate.synthetic import write_corpus
 from polezero_fast.store import files
+from tests.helpers import STORED
 
-STORED = Path(__file__).parent / "stored"
 VERSIONS = sorted(STORED.iterdir())
 MODELS = sorted(STORED.glob("*/systems/*.pz"))
 

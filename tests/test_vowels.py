@@ -16,7 +16,6 @@ import polezero_fast as pz
 from benchmarks import accuracy, known_sounds, nasals, vowels
 from benchmarks.detector_data import manifest_rows
 from polezero_fast.simulate.synthesis import Tract, Voice, synthesise
-from tests.conftest import shared
 from tests.helpers import extracted, polezero, speech, write_speech, write_textgrid
 
 I_VOWEL = Tract(((300, 70), (2200, 110), (2900, 160), (3600, 200), (4500, 250)))
@@ -59,8 +58,8 @@ def test_read_speech_keeps_f2_before_nasals(tokens):
     assert vowels.lost_f2(tokens).loc[True, "mean"] <= 0.1
 
 
-def test_spoken_numbers_keep_f2_before_nasals():
-    corpus = nasals.recordings(shared("an4"), manifest_rows(shared("an4")))
+def test_spoken_numbers_keep_f2_before_nasals(an4):
+    corpus = nasals.recordings(an4, manifest_rows(an4))
     assert vowels.lost_f2(vowels.vowel_tokens(corpus, "IY")).loc[True, "mean"] <= 0.1
 
 

@@ -19,8 +19,7 @@ from polezero_fast.verification.plan import make_plan
 from polezero_fast.verification.speech.hearing import listening
 from polezero_fast.verification.speech.sides import split_speakers
 from polezero_fast.verification.speech.source import Reading, Source
-from tests.helpers import polezero, rewritten, transmit, write_textgrid
-from tests.test_stored_files import STORED
+from tests.helpers import STORED, polezero, rewritten, transmit, write_textgrid
 
 
 @pytest.fixture(scope="module")
