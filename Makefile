@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 DATA ?= ../shared/data
 SCRATCH ?= scratch
-WEIGHTS ?= polezero_fast/features/weights.json
+WEIGHTS ?= polezero_fast/features/resonances/weights.json
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
 .PHONY: demo test lint bench schemas weights

@@ -14,9 +14,9 @@ import soundfile
 
 import polezero_fast as pz
 from benchmarks import known_sounds
+from polezero_fast.annotations.textgrid import read_textgrid
 from polezero_fast.corpus import alignment
 from polezero_fast.corpus.recording import Recording
-from polezero_fast.corpus.textgrid import read_textgrid
 
 
 def nasal_frames(path):

@@ -12,12 +12,12 @@ from benchmarks.detector_truth import (
 )
 from benchmarks.praat_labels import STEP_S
 from polezero_fast.features.ceilings import CEILINGS_HZ
-from polezero_fast.features.detector import inputs_of
 from polezero_fast.features.frames import Excerpt, frame_count
-from polezero_fast.features.keyframes import Groups
-from polezero_fast.features.polezero import FittedFrames
+from polezero_fast.features.polezero.fitted import FittedFrames
+from polezero_fast.features.resonances.detector import inputs_of
 from polezero_fast.features.settings import Settings
-from polezero_fast.features.spectra import GRID_STEP_HZ
+from polezero_fast.features.spectra.keyframes import Groups
+from polezero_fast.features.spectra.power import GRID_STEP_HZ
 from polezero_fast.kernels import lanes
 from polezero_fast.kernels.detector import CLASSES, INPUTS
 from polezero_fast.kernels.status import UNMEASURED

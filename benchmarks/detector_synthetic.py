@@ -16,7 +16,7 @@ from benchmarks.detector_truth import (
 from polezero_fast.kernels.detector import CLASSES
 from polezero_fast.simulate import rooms
 from polezero_fast.simulate.synthesis import Tract, synthesise
-from polezero_fast.simulate.tube import PLACES, random_tube
+from training.tube import PLACES, random_tube
 
 
 def random_tubes(rng: np.random.Generator, count: int) -> list[tuple[str, known.KnownTube]]:

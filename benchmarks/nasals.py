@@ -24,7 +24,7 @@ from benchmarks.detector_real import excitations, real_truths, voiced_by, with_p
 from benchmarks.detector_synthetic import random_tubes
 from benchmarks.praat_labels import labelled
 from polezero_fast.simulate.synthesis import Tract, Voice, synthesise
-from polezero_fast.simulate.tube import PLACES, random_tube
+from training.tube import PLACES, random_tube
 
 RATE = known.TUBE_RATE
 FIRST_THREE = [f"{kind}{n}_hz" for kind in ("pole", "zero") for n in (1, 2, 3)]

@@ -22,15 +22,15 @@ import pyarrow.parquet as pq
 import soundfile
 from numba.extending import is_jitted
 
-from polezero_fast.bulk import corpus_run, resume
-from polezero_fast.corpus import identity
+from polezero_fast.audio import identity
 from polezero_fast.corpus.sources import load_corpus
+from polezero_fast.pipeline import corpus_run, resume
 from polezero_fast.store.staging import Staging
 
 PROCESSES, REAL_TASKS = 5, 3
 START_UP = """
 import time
-from polezero_fast.bulk import corpus_run
+from polezero_fast.pipeline import corpus_run
 imported = time.process_time()
 corpus_run._compile(corpus_run.Settings())
 print(imported, time.process_time())

@@ -8,9 +8,11 @@ import soxr
 from scipy.ndimage import binary_opening
 
 import polezero_fast as pz
-from polezero_fast.features import detector, fitting, keyframes, resonances, spectra
 from polezero_fast.features.frames import Excerpt, frame_count
 from polezero_fast.features.measure import measure
+from polezero_fast.features.polezero import fitting
+from polezero_fast.features.resonances import detector, roots
+from polezero_fast.features.spectra import keyframes, power
 
 RATES = (16000, 8000, 44100, 48000)
 SETTINGS = {
@@ -28,18 +30,18 @@ SETTINGS = {
     "bands": {"features": "bands"},
 }
 STAGES = {
-    "resampling": (spectra, "resample"),
-    "clipping": (spectra, "find_clipping"),
-    "spectrum": (spectra, "power_spectra"),
-    "f0": (spectra, "find_f0"),
+    "resampling": (power, "resample"),
+    "clipping": (power, "find_clipping"),
+    "spectrum": (power, "power_spectra"),
+    "f0": (power, "find_f0"),
     "envelope": (keyframes, "envelopes"),
     "smoothing": (keyframes, "smooth"),
     "key frames: start": (fitting, "start"),
     "key frames: BFGS": (fitting, "refine"),
     "other frames' fit": (fitting, "refine_groups"),
     "detector": (detector, "detect"),
-    "peaks": (resonances, "choose_roots"),
-    "fit of the roots": (resonances, "fit_sections"),
+    "peaks": (roots, "choose_roots"),
+    "fit of the roots": (roots, "fit_sections"),
 }
 
 

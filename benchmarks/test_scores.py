@@ -8,7 +8,7 @@ import pytest
 
 import polezero_fast as pz
 from polezero_fast.corpus.recording import Recording
-from polezero_fast.scores.trials import resolve
+from polezero_fast.scores.files.trials import resolve
 
 sizes = pytest.mark.parametrize("speakers", [1000, 3163])
 

@@ -18,7 +18,7 @@ from torch.nn import functional
 
 from benchmarks.detector_examples import Examples
 from polezero_fast import __version__
-from polezero_fast.features.weights import Weights, layer_sizes
+from polezero_fast.features.resonances.weights import Weights, layer_sizes
 from polezero_fast.kernels.detector import CLASSES, FOLD, MAPS, SUMMARY_CELLS, TRAITS, Network
 from polezero_fast.store.files import write_text
 

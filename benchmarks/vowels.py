@@ -18,7 +18,7 @@ from benchmarks.detector_data import every_other_speaker, manifest_rows
 from benchmarks.nasals import frames_of, recordings, row
 from benchmarks.praat_labels import CEILING_HZ, NASALS, STEP_S, VOWELS, labelled
 from polezero_fast.simulate.synthesis import synthesise
-from polezero_fast.simulate.tube import random_tube
+from training.tube import random_tube
 
 # Each measure, with the sign that makes it rise with nasality.
 MEASURES = {

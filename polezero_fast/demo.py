@@ -5,9 +5,9 @@ from __future__ import annotations
 import logging
 from pathlib import Path
 
-from polezero_fast.bulk.corpus_run import extract_corpus
 from polezero_fast.errors import PolezeroError
 from polezero_fast.export.tables import export
+from polezero_fast.pipeline.corpus_run import extract_corpus
 from polezero_fast.plots.files import plot
 from polezero_fast.report.case import compare
 from polezero_fast.report.evaluation import evaluate

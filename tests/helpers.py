@@ -7,9 +7,9 @@ import pandas as pd
 import soundfile
 from click.testing import CliRunner
 
+from polezero_fast.annotations.intervals import Interval, Tier
+from polezero_fast.annotations.textgrid import textgrid_text
 from polezero_fast.cli.main import main
-from polezero_fast.corpus.recording import Interval, Tier
-from polezero_fast.corpus.textgrid import textgrid_text
 from polezero_fast.simulate.channels import Chain, parse_stages
 from polezero_fast.simulate.synthetic import RATE, Speaker, utterance
 

@@ -10,9 +10,9 @@ import soundfile
 import polezero_fast as pz
 from benchmarks import known_sounds
 from benchmarks.alignment import nasal_frames
+from polezero_fast.annotations.intervals import Interval
+from polezero_fast.annotations.textgrid import read_textgrid
 from polezero_fast.corpus.alignment import Labelled
-from polezero_fast.corpus.recording import Interval
-from polezero_fast.corpus.textgrid import read_textgrid
 from polezero_fast.corpus.transcripts import read_words, shared_out
 from tests.helpers import polezero, transmit, write_speech
 
@@ -138,7 +138,7 @@ def test_one_long_recording_is_cut_among_the_workers(tmp_path, monkeypatch):
         return Labelled([], [phone], False)
 
     batches = []
-    monkeypatch.setattr("polezero_fast.bulk.align_run.run_all", one_by_one)
+    monkeypatch.setattr("polezero_fast.pipeline.align_run.run_all", one_by_one)
     monkeypatch.setattr("polezero_fast.corpus.alignment.label", label)
     soundfile.write(tmp_path / "a.wav", np.random.default_rng(0).normal(0, 0.1, 10**6), 8000)
     pz.align(tmp_path, jobs=4)

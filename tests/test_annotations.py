@@ -5,7 +5,7 @@ from parselmouth.praat import call
 from praatio.utilities.textgrid_io import parseTextgridStr
 
 from polezero_fast import PolezeroError
-from polezero_fast.corpus.annotations import read_annotation
+from polezero_fast.annotations.formats import read_annotation
 from polezero_fast.corpus.recording import Recording
 from polezero_fast.corpus.segments import Selection, no_such_label, read_segments
 from polezero_fast.corpus.sources import load_corpus

@@ -8,8 +8,8 @@ import pytest
 import soundfile
 
 import polezero_fast as pz
-from polezero_fast.corpus.audio import open_audio
-from polezero_fast.corpus.lengths import mpeg
+from polezero_fast.audio.lengths import mpeg
+from polezero_fast.audio.reader import open_audio
 from tests.helpers import polezero
 
 RATE, COUNT = 16000, 80_001

@@ -11,16 +11,23 @@ from scipy.ndimage import uniform_filter1d
 from scipy.signal import butter, freqz, sosfilt, welch
 
 from benchmarks import degradations, trials
-from polezero_fast.features.conditions import Condition
-from polezero_fast.features.fingerprint import Index, fingerprint
+from polezero_fast.features.cepstra.warped import Warping, warped_cepstra
 from polezero_fast.features.frames import whole_excerpt
-from polezero_fast.features.spectra import bin_hz
-from polezero_fast.features.survey import CORE, EDGES_HZ, Band, Survey, percentile, survey_settings
-from polezero_fast.features.warped import Warping, warped_cepstra
+from polezero_fast.features.quality.activity import (
+    CORE,
+    EDGES_HZ,
+    Band,
+    VoiceActivity,
+    activity_settings,
+    percentile,
+)
+from polezero_fast.features.quality.conditions import Condition
+from polezero_fast.features.quality.fingerprint import Index, fingerprint
+from polezero_fast.features.spectra.power import bin_hz
 from polezero_fast.kernels import lanes
 from polezero_fast.simulate import noise, rooms
 from polezero_fast.simulate.synthesis import Tract, Voice, synthesise
-from polezero_fast.verification.matching import Imitation, common_band
+from polezero_fast.verification.simulation import Imitation, common_band
 from polezero_fast.verification.speech.nasals import nasal_labels
 from polezero_fast.verification.systems import NARROW, WIDE
 from tests.helpers import speech
@@ -29,7 +36,7 @@ RATE = 16000
 
 
 def survey(samples, rate=RATE):
-    return Survey(whole_excerpt(samples, rate, survey_settings(rate)))
+    return VoiceActivity(whole_excerpt(samples, rate, activity_settings(rate)))
 
 
 def rng():
@@ -170,7 +177,7 @@ def test_the_search_finds_what_a_plain_one_does():
 
 
 def cepstra(samples, warping):
-    settings = survey_settings(RATE)
+    settings = activity_settings(RATE)
     excerpt = whole_excerpt(samples, RATE, settings)
     rows = warped_cepstra(excerpt, settings, warping, np.ones(len(excerpt.frames), bool))
     return rows[:, 1 : warping.cepstra + 1].mean(axis=0)

@@ -8,7 +8,7 @@ import soundfile
 import soxr
 
 import polezero_fast as pz
-from polezero_fast.corpus.audio import open_audio
+from polezero_fast.audio.reader import open_audio
 from polezero_fast.corpus.sources import load_corpus
 from tests.helpers import extracted, polezero, speech, write_speech
 from tests.texts import write_files

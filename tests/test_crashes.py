@@ -12,9 +12,9 @@ import pytest
 from distributed import LocalCluster
 
 import polezero_fast as pz
-from polezero_fast.bulk import plan
-from polezero_fast.bulk.dispatch import run_all
 from polezero_fast.kernels import jit
+from polezero_fast.pipeline import plan
+from polezero_fast.pipeline.dispatch import run_all
 from tests.helpers import COMMAND, polezero, write_speech
 
 posix = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals and limits")
@@ -45,7 +45,7 @@ def test_a_killed_worker_gets_a_message():
 
 def test_worker_processes_read_the_headers_as_the_parent_does(tmp_path, monkeypatch):
     monkeypatch.setattr(plan, "_HEADERS_AT_ONCE", 1)
-    monkeypatch.setattr("polezero_fast.bulk.dispatch._MOST_THREADS", 1)
+    monkeypatch.setattr("polezero_fast.pipeline.dispatch._MOST_THREADS", 1)
     recordings = [pz.Recording(str(write_speech(tmp_path / f"{n}.wav", n % 3))) for n in range(9)]
     recordings += [pz.Recording(recordings[0].path, start_s=0.5), pz.Recording("gone.wav")]
     expected = [plan.probe(recording, pz.Settings()) for recording in recordings]
@@ -58,7 +58,7 @@ def test_worker_processes_read_the_headers_as_the_parent_does(tmp_path, monkeypa
 def test_a_stopped_command_leaves_no_workers(tmp_path, stop):
     write_speech(tmp_path / "a.wav", repeats=1000, annotated=False)
     (scratch := tmp_path / "scratch").mkdir()
-    two_processes = "from polezero_fast.bulk import dispatch; dispatch._MOST_THREADS = 1"
+    two_processes = "from polezero_fast.pipeline import dispatch; dispatch._MOST_THREADS = 1"
     script = f"{two_processes}; import polezero_fast.__main__"
     run = psutil.Popen(
         [

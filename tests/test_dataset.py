@@ -10,7 +10,7 @@ import pytest
 import soundfile
 
 import polezero_fast as pz
-from polezero_fast.features.weights import Weights, shipped_weights
+from polezero_fast.features.resonances.weights import Weights, shipped_weights
 from tests.helpers import write_speech, write_textgrid
 
 

@@ -9,12 +9,12 @@ from scipy.optimize import least_squares
 from scipy.special import expit, softmax
 
 import polezero_fast as pz
-from polezero_fast.features.detector import detections_of, inputs_of
 from polezero_fast.features.frames import whole_excerpt
-from polezero_fast.features.keyframes import Groups
-from polezero_fast.features.polezero import FittedFrames
-from polezero_fast.features.resonances import section_model
-from polezero_fast.features.weights import SHIPPED, Weights, shipped_weights
+from polezero_fast.features.polezero.fitted import FittedFrames
+from polezero_fast.features.resonances.detector import detections_of, inputs_of
+from polezero_fast.features.resonances.roots import section_model
+from polezero_fast.features.resonances.weights import SHIPPED, Weights, shipped_weights
+from polezero_fast.features.spectra.keyframes import Groups
 from polezero_fast.kernels import lanes
 from polezero_fast.kernels.detector import INPUTS, MAPS, TRAITS
 from polezero_fast.kernels.harmonics import strongest_peaks

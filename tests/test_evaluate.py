@@ -8,7 +8,7 @@ import soxr
 from scipy.signal import correlate
 
 import polezero_fast as pz
-from polezero_fast.corpus.textgrid import read_textgrid
+from polezero_fast.annotations.textgrid import read_textgrid
 from tests.helpers import polezero, rewritten, speech, transmit
 
 

@@ -5,7 +5,7 @@ from threadpoolctl import threadpool_limits
 
 import polezero_fast as pz
 from benchmarks import known_sounds
-from polezero_fast.corpus.textgrid import read_textgrid
+from polezero_fast.annotations.textgrid import read_textgrid
 from tests import reference
 from tests.test_kernels import stable
 

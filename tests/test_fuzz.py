@@ -15,9 +15,9 @@ from polezero_fast.corpus.recording import Recording
 from polezero_fast.corpus.segments import read_segments
 from polezero_fast.corpus.sources import load_corpus
 from polezero_fast.corpus.transcripts import read_words
-from polezero_fast.scores.headerless import SCORE_LAYOUTS
-from polezero_fast.scores.tables import read_table
-from polezero_fast.scores.trials import read_trials
+from polezero_fast.scores.files.headerless import SCORE_LAYOUTS
+from polezero_fast.scores.files.tables import read_table
+from polezero_fast.scores.files.trials import read_trials
 from tests.texts import write_files
 
 ROUNDS = int(os.environ.get("POLEZERO_FUZZ_ROUNDS", "120"))

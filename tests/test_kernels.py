@@ -9,10 +9,10 @@ from scipy.interpolate import CubicHermiteSpline
 from scipy.linalg import solve_toeplitz
 from scipy.optimize import approx_fprime
 
-from polezero_fast.features.fitting import roots_of
 from polezero_fast.features.frames import Excerpt
+from polezero_fast.features.polezero.fitting import roots_of
 from polezero_fast.features.settings import Settings
-from polezero_fast.features.spectra import Spectra, _at_rate, fft_size, window
+from polezero_fast.features.spectra.power import Spectra, _at_rate, fft_size, window
 from polezero_fast.kernels import elementary, lanes
 from polezero_fast.kernels.criterion import evaluate, gauss_newton, half_gradient, model_size
 from polezero_fast.kernels.envelope import envelopes

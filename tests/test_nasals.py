@@ -10,8 +10,8 @@ import soundfile
 import polezero_fast as pz
 from benchmarks import known_sounds, nasals
 from polezero_fast.simulate.synthesis import Tract, Voice, synthesise
-from polezero_fast.simulate.tube import Duct, Passage, Sinus, Tube, random_tube
 from tests.helpers import extracted, polezero, speech, write_speech, write_textgrid
+from training.tube import Airway, Duct, Sinus, Tube, random_tube
 
 NASAL = Tract(((280, 80), (1050, 120), (2200, 150), (3200, 200)), ((720, 90), (1550, 110)))
 VOWEL = Tract(((650, 70), (1150, 90), (2500, 130), (3400, 200)))
@@ -46,7 +46,7 @@ def test_a_uniform_tube_resonates_at_odd_quarter_waves():
 
 
 def test_a_murmur_has_a_zero_for_each_sinus_and_at_the_closed_mouths_quarter_wave():
-    nose = Passage(Duct(np.full(8, 2.0), 8), (Sinus(0.5, 600, 80, 10),))
+    nose = Airway(Duct(np.full(8, 2.0), 8), (Sinus(0.5, 600, 80, 10),))
     tube = Tube(
         Duct(np.full(8, 3.0), 9), Duct(np.full(8, 8.0), 7), False, Duct(np.full(3, 2.0), 3), (nose,)
     )

@@ -12,7 +12,7 @@ import pytest
 import soundfile
 
 import polezero_fast as pz
-from polezero_fast.bulk import plan, resume
+from polezero_fast.pipeline import plan, resume
 from polezero_fast.store import staging
 from polezero_fast.store.dataset import Footer
 from polezero_fast.store.staging import Staging

@@ -221,7 +221,7 @@ def test_a_dask_cluster_that_loses_a_worker(corpus, undisturbed, tmp_path, monke
     try:
         with Client(scheduler_file=found_at, timeout=60) as client:
             client.wait_for_workers(2, timeout=60)
-            monkeypatch.setattr("polezero_fast.bulk.dispatch.__version__", "0.0")
+            monkeypatch.setattr("polezero_fast.pipeline.dispatch.__version__", "0.0")
             with pytest.raises(pz.PolezeroError, match=r"lack polezero_fast 0\.0"):
                 pz.extract_corpus(corpus, tmp_path / "other", scheduler=client.scheduler.address)
             run = started(corpus, tmp_path / "out", "--scheduler", client.scheduler.address)

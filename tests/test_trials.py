@@ -11,9 +11,9 @@ import pytest
 
 import polezero_fast as pz
 from polezero_fast.corpus.recording import Recording
-from polezero_fast.scores.headerless import SCORE_LAYOUTS
-from polezero_fast.scores.tables import read_table
-from polezero_fast.scores.trials import resolve
+from polezero_fast.scores.files.headerless import SCORE_LAYOUTS
+from polezero_fast.scores.files.tables import read_table
+from polezero_fast.scores.files.trials import resolve
 from polezero_fast.store.scores import check_scores_output, write_scores
 
 KEY = [True, False]

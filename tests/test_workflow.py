@@ -13,9 +13,9 @@ import soxr
 import polezero_fast as pz
 from benchmarks import known_sounds
 from polezero_fast.corpus.sources import load_corpus
-from polezero_fast.verification.matching import survey_sample
 from polezero_fast.verification.names import SYSTEMS
 from polezero_fast.verification.plan import make_plan
+from polezero_fast.verification.simulation import survey_sample
 from polezero_fast.verification.speech.hearing import listening
 from polezero_fast.verification.speech.sides import split_speakers
 from polezero_fast.verification.speech.source import Reading, Source

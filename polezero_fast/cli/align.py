@@ -21,7 +21,7 @@ def align(corpus: tuple[str, ...], output: str | None, **choices: Any) -> None:
     beside the audio (.txt or .lab) is aligned; without one, or where it does not fit, the speech is
     recognised. An existing annotation is never overwritten.
     """
-    from polezero_fast.bulk.align_run import align as run
+    from polezero_fast.pipeline.align_run import align as run
 
     outcome = run(corpus, output, progress=True, **choices)
     click.echo(

@@ -49,7 +49,7 @@ def extract(corpus: tuple[str, ...], output: str, **choices: Any) -> None:
     Run the same command again to finish a stopped run, or to take in changed files.
     The exit status is 1 if any recording failed; all others are still measured.
     """
-    from polezero_fast.bulk.corpus_run import extract_corpus
+    from polezero_fast.pipeline.corpus_run import extract_corpus
 
     summary = extract_corpus(corpus, output, progress=True, **choices)
     measured = summary.recordings - len({problem.recording for problem in summary.failed})

@@ -1,1 +1,1 @@
-"""Users' files in: audio, annotations and manifests; synthetic speech; alignment."""
+"""Recordings and manifests, the matching of annotations to them, and alignment."""

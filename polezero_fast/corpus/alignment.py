@@ -13,16 +13,17 @@ from typing import NamedTuple
 import numpy as np
 import soxr
 
+from polezero_fast.annotations.intervals import Interval, Tier
+from polezero_fast.audio.reader import Reader, open_audio
 from polezero_fast.corpus import sphinx
-from polezero_fast.corpus.audio import Reader, open_audio
-from polezero_fast.corpus.recording import Interval, Recording, Tier
+from polezero_fast.corpus.recording import Recording
 
 CHUNK_S = (15, 30)  # shortest and longest; set by judgement
 # The decoder dates a frame by the start of its window, so its boundaries come this much early.
 _LAG_S = 0.006
 
 
-class Chunk(NamedTuple):
+class Utterance(NamedTuple):
     """Samples of a recording that can be aligned on their own.
 
     Attributes:
@@ -46,7 +47,7 @@ class Labelled(NamedTuple):
     misfit: bool
 
 
-def chunks_of(recording: Recording) -> tuple[list[Chunk], float]:
+def chunks_of(recording: Recording) -> tuple[list[Utterance], float]:
     """The chunks that hold any sound, and the duration of the whole file."""
     chunks = []
     with open_audio(recording.path, recording.channel) as reader:
@@ -62,17 +63,17 @@ def chunks_of(recording: Recording) -> tuple[list[Chunk], float]:
                 quietest = int((energy[span:] - energy[:-span]).argmin())
                 samples = samples[: shortest + quietest + span // 2]
             if np.ptp(samples) > 0:
-                chunks.append(Chunk(recording, rate, position, position + len(samples)))
+                chunks.append(Utterance(recording, rate, position, position + len(samples)))
             position += len(samples)
         return chunks, reader.info.duration_s
 
 
-def recognise(chunk: Chunk) -> list[str]:
+def recognise(chunk: Utterance) -> list[str]:
     """The words that are heard in a chunk."""
     return sphinx.recognised(_pcm(chunk))
 
 
-def label(chunk: Chunk) -> Labelled:
+def label(chunk: Utterance) -> Labelled:
     """Align a chunk's transcript if that fits, or else the words that are recognised."""
     audio, heard = _pcm(chunk), chunk.heard
     path = None if chunk.words is None else sphinx.aligned(audio, chunk.words)
@@ -105,7 +106,7 @@ def _read(reader: Reader, start: int, stop: int) -> np.ndarray:
     return np.nan_to_num(reader.read(start, stop), posinf=0, neginf=0).astype(float)
 
 
-def _pcm(chunk: Chunk) -> bytes:
+def _pcm(chunk: Utterance) -> bytes:
     with open_audio(chunk.recording.path, chunk.recording.channel) as reader:
         samples = _read(reader, chunk.start, chunk.stop)
     resampled = soxr.resample(samples - samples.mean(), chunk.rate, sphinx.RATE)

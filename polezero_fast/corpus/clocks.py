@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from math import inf
 from pathlib import Path
 
-from polezero_fast.corpus.audio import AudioInfo
-from polezero_fast.corpus.mp3_delay import decoder_offset_s
-from polezero_fast.corpus.ownership import Owned
+from polezero_fast.annotations.timeline import Timeline
+from polezero_fast.audio.mp3_delay import decoder_offset_s
+from polezero_fast.audio.reader import AudioInfo
+from polezero_fast.corpus.matching import Owned
 from polezero_fast.corpus.recording import Recording
-from polezero_fast.corpus.timeline import Timeline
 from polezero_fast.errors import PolezeroError
 
 # Labels may pass the end of the audio by this time and this share of it. Set by judgement, above
@@ -35,7 +35,8 @@ def clock_offset_s(owned: Owned, recording: Recording, info: AudioInfo | None) -
     if recording.start_s and _counts_from_utterance(owned, used, recording, suffix, duration_s):
         return recording.start_s
     if info and suffix in _GRIDS:
-        return decoder_offset_s(max(one.extent[1] for one in used), recording, info)
+        end_s = max(one.extent[1] for one in used)
+        return decoder_offset_s(end_s, str(recording.annotation), recording.path, info)
     return 0.0
 
 

@@ -12,8 +12,8 @@ from dataclasses import replace
 from functools import lru_cache
 
 from polezero_fast.corpus.recording import Recording
-from polezero_fast.corpus.text import column_key
 from polezero_fast.errors import PolezeroError
+from polezero_fast.text import column_key
 
 # Other names of each column, without separators.
 _NUMBERED = "(?:s|id|no|nr|num|number|name|label|code)?"

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from polezero_fast.corpus.manifest import located
 from polezero_fast.corpus.recording import Recording
-from polezero_fast.corpus.text import MAX_TABLE_MB, read_lines, seconds
 from polezero_fast.errors import PolezeroError
+from polezero_fast.text import MAX_TABLE_MB, read_lines, seconds
 
 # Commands that only decode one file. Any other option might cut or change the audio.
 _FILE = r"""(?P<file>"[^"$`]++"|'[^']++'|[^-\s"'|;&<>$`*?()][^\s"'|;&<>$`*?()]*+)"""

@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from polezero_fast.corpus.audio import parse_channel
+from polezero_fast.annotations.segment_tables import TIME_COLUMNS
+from polezero_fast.audio.reader import parse_channel
 from polezero_fast.corpus.recording import Recording
-from polezero_fast.corpus.segment_tables import TIME_COLUMNS
-from polezero_fast.corpus.text import read_rows, seconds
 from polezero_fast.errors import PolezeroError
+from polezero_fast.text import read_rows, seconds
 
 _NAMES = (
     "path", "recording", "speaker", "channel", "annotation", "session", "condition", "sex", "role",

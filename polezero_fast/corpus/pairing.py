@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from polezero_fast.corpus.annotations import ANNOTATION_SUFFIXES
+from polezero_fast.annotations.formats import ANNOTATION_SUFFIXES
+from polezero_fast.annotations.mfa_json import holds_tiers
 from polezero_fast.corpus.folders import Folders, composed, split_path
-from polezero_fast.corpus.mfa_json import holds_tiers
-from polezero_fast.corpus.ownership import parsed
+from polezero_fast.corpus.matching import parsed
 from polezero_fast.corpus.recording import Recording, file_name
 from polezero_fast.errors import PolezeroError
 

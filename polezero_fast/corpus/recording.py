@@ -1,10 +1,10 @@
-"""A recording, and the labelled stretches in it."""
+"""A recording: what a corpus says about one channel of an audio file."""
 
 from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 _UNSAFE = re.compile(r'[%\\:*?"<>|\x00-\x1f]|(?:^|(?<=/))[./]')
 
@@ -53,28 +53,3 @@ class Recording:
 def file_name(name: str) -> str:
     """A recording's name as a relative path, escaped so that it stays in the output folder."""
     return _UNSAFE.sub(lambda match: f"%{ord(match[0]):02X}", name)
-
-
-class Interval(NamedTuple):
-    """A labelled stretch of time."""
-
-    start_s: float
-    end_s: float
-    label: str
-
-
-class Tier(NamedTuple):
-    """A named row of intervals.
-
-    Attributes:
-        recording, channel: Whose it is, as the file writes them, if it says.
-        words: The word of each interval, from a table's column.
-        other_columns: The distinct cells in each of that table's unknown columns.
-    """
-
-    name: str
-    intervals: list[Interval]
-    recording: str | None = None
-    channel: str | None = None
-    words: list[str] | None = None
-    other_columns: dict[str, set[str]] | None = None

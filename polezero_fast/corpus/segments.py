@@ -19,14 +19,14 @@ from typing import NamedTuple
 
 import soundfile
 
-from polezero_fast.corpus.audio import AudioInfo, Fingerprint, fingerprint, open_audio
+from polezero_fast.annotations.label_hints import pattern_hint
+from polezero_fast.annotations.timeline import MEETING_S, Timeline
+from polezero_fast.annotations.trigraphs import without_trigraphs
+from polezero_fast.audio.reader import AudioInfo, Fingerprint, fingerprint, open_audio
 from polezero_fast.corpus.clocks import check_fit, clock_offset_s
-from polezero_fast.corpus.label_hints import pattern_hint
-from polezero_fast.corpus.ownership import parsed
+from polezero_fast.corpus.matching import parsed
 from polezero_fast.corpus.recording import Recording
 from polezero_fast.corpus.tiers import chosen_tiers, speaker_of, word_tiers
-from polezero_fast.corpus.timeline import MEETING_S, Timeline
-from polezero_fast.corpus.trigraphs import without_trigraphs
 from polezero_fast.errors import PolezeroError
 
 logger = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from polezero_fast.corpus.audio import AUDIO_SUFFIXES, parse_channel
+from polezero_fast.audio.reader import AUDIO_SUFFIXES, parse_channel
 from polezero_fast.corpus.design_columns import check_speakers, with_design_settled
 from polezero_fast.corpus.folders import Folders, composed, split_path
 from polezero_fast.corpus.kaldi import read_kaldi

@@ -7,8 +7,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from polezero_fast.corpus.audio import Fingerprint, fingerprint, open_audio
-from polezero_fast.corpus.timeline import Timeline, is_pause
+from polezero_fast.annotations.timeline import Timeline, is_pause
+from polezero_fast.audio.reader import Fingerprint, fingerprint, open_audio
 
 _STEP_S = 0.02
 # Each tier is heard in this many excerpts of this length, spread over its intervals.

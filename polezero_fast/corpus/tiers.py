@@ -6,11 +6,11 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 
-from polezero_fast.corpus.audio import parse_channel
-from polezero_fast.corpus.ownership import Owned
+from polezero_fast.annotations.timeline import Timeline
+from polezero_fast.audio.reader import parse_channel
+from polezero_fast.corpus.matching import Owned
 from polezero_fast.corpus.recording import Recording
 from polezero_fast.corpus.talkers import heard_on
-from polezero_fast.corpus.timeline import Timeline
 from polezero_fast.errors import PolezeroError
 
 _PHONES = re.compile(r"phon(?:eme|e)?s?|mau", re.IGNORECASE)

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from polezero_fast.corpus.text import read_text
+from polezero_fast.text import read_text
 
 _WORD = re.compile(r"[^\W_]+(?:'[^\W_]+)*")
 # Whatever keyboards and word processors put for an apostrophe.

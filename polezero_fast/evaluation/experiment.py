@@ -7,13 +7,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from typing import NamedTuple
 
-from polezero_fast.bulk.dispatch import run_in_order
 from polezero_fast.errors import PolezeroError
 from polezero_fast.evaluation.design import Design
 from polezero_fast.evaluation.protocols import (
     Roles,
     Subsystem,
-    Trials,
+    TrialGrid,
     assign_roles,
     calibrated,
     candidates,
@@ -21,9 +20,9 @@ from polezero_fast.evaluation.protocols import (
 )
 from polezero_fast.evaluation.results import Experiment, Result
 from polezero_fast.gmm.mixture import one_blas_thread
+from polezero_fast.pipeline.dispatch import run_in_order
 from polezero_fast.simulate.channels import Chain, parse_stages
 from polezero_fast.verification.backends.ensemble import Ensemble
-from polezero_fast.verification.matching import survey_sample
 from polezero_fast.verification.plan import Plan, make_plan
 from polezero_fast.verification.reference import (
     Treatment,
@@ -32,6 +31,7 @@ from polezero_fast.verification.reference import (
     gather,
     load_talkers,
 )
+from polezero_fast.verification.simulation import survey_sample
 from polezero_fast.verification.speech.hearing import Listener, listening
 from polezero_fast.verification.speech.sides import split_speakers
 from polezero_fast.verification.speech.source import Source
@@ -90,7 +90,7 @@ def run_experiment(source: Source, design: Design) -> Experiment:
     left_out = {k: why for one in hearings.values() for k, why in one.heard.left_out.items()}
     unused = {r.speaker for r in source.recordings if r.speaker} - {pair.speaker for pair in pairs}
     design = design._replace(labels=guide.plan.labels)
-    return Experiment(design, roles, Trials.among(roles.test), results, left_out, sorted(unused))
+    return Experiment(design, roles, TrialGrid.among(roles.test), results, left_out, sorted(unused))
 
 
 def _treatments(chain: str, design: Design, source: Source, tokens: Sequence[Token]) -> Treatments:

@@ -18,13 +18,13 @@ from polezero_fast.features.arrow import as_arrow, nullable
 from polezero_fast.gmm.mixture import one_blas_thread
 from polezero_fast.scores import metrics
 from polezero_fast.scores.calibration import calibrate, cross_calibrated
-from polezero_fast.scores.cells import Coded
-from polezero_fast.scores.headerless import SCORE_LAYOUTS, TRIAL_LAYOUTS
-from polezero_fast.scores.join import Joined, join
+from polezero_fast.scores.files.cells import Coded
+from polezero_fast.scores.files.headerless import SCORE_LAYOUTS, TRIAL_LAYOUTS
+from polezero_fast.scores.files.join import Joined, join
+from polezero_fast.scores.files.systems import FUSION, ScoreColumn, systems_in
+from polezero_fast.scores.files.tables import Table, read_table
+from polezero_fast.scores.files.truth import Truth, truth_of
 from polezero_fast.scores.stored import Calibrated, StoredCalibration
-from polezero_fast.scores.systems import FUSION, System, systems_in
-from polezero_fast.scores.tables import Table, read_table
-from polezero_fast.scores.truth import Truth, truth_of
 from polezero_fast.store.files import METADATA_KEY, FilePath
 
 logger = logging.getLogger(__name__)
@@ -151,7 +151,7 @@ def _read(paths: Sequence[FilePath]) -> list[Table]:
     return [read_table(path, SCORE_LAYOUTS) for path in paths]
 
 
-def _chosen(found: list[System], names: Sequence[str]) -> list[System]:
+def _chosen(found: list[ScoreColumn], names: Sequence[str]) -> list[ScoreColumn]:
     by_name = {system.name: system for system in found}
     if unknown := [name for name in names if name not in by_name]:
         raise PolezeroError(

@@ -65,7 +65,7 @@ def assign_roles(tokens: Sequence[Token], pairs: Sequence[Pair], paper: str, see
     return roles if paper == "paper2" else roles._replace(development=[])
 
 
-class Trials(NamedTuple):
+class TrialGrid(NamedTuple):
     """Every enrolment side of some speakers against every comparable test side."""
 
     pairs: Sequence[Pair]
@@ -73,7 +73,7 @@ class Trials(NamedTuple):
     test: np.ndarray
 
     @classmethod
-    def among(cls, pairs: Sequence[Pair]) -> Trials:
+    def among(cls, pairs: Sequence[Pair]) -> TrialGrid:
         """All trials between these speakers that stay within a sex."""
         return cls(pairs, *np.nonzero(comparable(pairs)))
 
@@ -114,7 +114,7 @@ def run_label(
     """Score the test speakers, with the candidate that does best on the development speakers."""
     best, known = tried[0], np.empty(0)
     if development is not None:
-        target = Trials.among(development.pairs).target
+        target = TrialGrid.among(development.pairs).target
         scored = ((ensemble, _scores(ensemble, development)[0]) for ensemble in tried)
         best, known = min(scored, key=lambda pair: _cllr(pair[1], target))
     scores, tokens = _scores(best, test)
@@ -125,15 +125,15 @@ def calibrated(subsystems: Sequence[Subsystem], roles: Roles) -> np.ndarray:
     """Log10 LRs of the test trials from these subsystems together."""
     scores = np.transpose([softened(one.test, one.system) for one in subsystems])
     if not roles.development:
-        test = Trials.among(roles.test)
+        test = TrialGrid.among(roles.test)
         return cross_calibrated(scores, test.enrol, test.test)
     known = np.transpose([softened(one.development, one.system) for one in subsystems])
-    return calibrate(known, Trials.among(roles.development).target).log10_lr(scores)
+    return calibrate(known, TrialGrid.among(roles.development).target).log10_lr(scores)
 
 
 def _scores(ensemble: Ensemble, speakers: Reference) -> tuple[np.ndarray, int]:
     """A raw score for each trial among the speakers, and how many tokens their sides have."""
-    trials = Trials.among(speakers.pairs)
+    trials = TrialGrid.among(speakers.pairs)
     enrol, test = ([speakers.side(n, role) for n in range(len(speakers.pairs))] for role in ROLES)
     scores = ensemble.scores(ensemble.enrol(enrol), test, trials.enrol, trials.test)
     return scores[:, 0], int(token_counts(enrol + test, ensemble.labels[0]).sum())

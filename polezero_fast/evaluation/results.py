@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from polezero_fast.evaluation.design import Design
-from polezero_fast.evaluation.protocols import Roles, Subsystem, Trials
+from polezero_fast.evaluation.protocols import Roles, Subsystem, TrialGrid
 from polezero_fast.features.arrow import nullable
 from polezero_fast.features.columns import arrow_schema
 from polezero_fast.scores import metrics
@@ -34,7 +34,7 @@ class Experiment:
 
     design: Design
     roles: Roles
-    trials: Trials
+    trials: TrialGrid
     results: list[Result]
     left_out: dict[str, str]
     without_two_sides: list[str]

@@ -10,7 +10,6 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from polezero_fast.bulk.corpus_run import as_dataset
 from polezero_fast.corpus.segments import Selection, no_such_label, warn_of_other_forms
 from polezero_fast.corpus.sources import Corpus, listed
 from polezero_fast.errors import PolezeroError
@@ -21,6 +20,7 @@ from polezero_fast.export.tokens import token_tables
 from polezero_fast.features.arrow import text_array
 from polezero_fast.features.columns import arrow_schema
 from polezero_fast.features.settings import Settings, check_choice
+from polezero_fast.pipeline.corpus_run import as_dataset
 from polezero_fast.store.dataset import Dataset
 from polezero_fast.store.files import METADATA_KEY, FilePath
 from polezero_fast.store.outputs import EXPORT, check_folder, check_output

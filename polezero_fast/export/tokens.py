@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from polezero_fast.export.runs import Runs
 from polezero_fast.features.arrow import as_arrow, as_numpy, nullable
-from polezero_fast.features.murmurs import KINDS, LEAST_MURMUR
+from polezero_fast.features.resonances.murmurs import KINDS, LEAST_MURMUR
 from polezero_fast.features.settings import Settings
 from polezero_fast.kernels.choice import MURMUR_FAVOUR, MURMUR_POLES
 from polezero_fast.store.dataset import run_starts

@@ -8,13 +8,13 @@ import numpy as np
 
 from polezero_fast.errors import PolezeroError
 from polezero_fast.features.columns import STATUSES
-from polezero_fast.features.fitting import DB_PER_NEPER
 from polezero_fast.features.frames import Excerpt
-from polezero_fast.features.keyframes import Groups
 from polezero_fast.features.measure import measure
-from polezero_fast.features.polezero import FittedFrames
+from polezero_fast.features.polezero.fitted import FittedFrames
+from polezero_fast.features.polezero.fitting import DB_PER_NEPER
 from polezero_fast.features.settings import Settings
-from polezero_fast.features.spectra import Spectra, bin_hz, grid_hz, window
+from polezero_fast.features.spectra.keyframes import Groups
+from polezero_fast.features.spectra.power import Spectra, bin_hz, grid_hz, window
 from polezero_fast.kernels.lanes import WIDTH
 
 

@@ -12,24 +12,24 @@ import numpy as np
 import pyarrow as pa
 
 from polezero_fast.features.arrow import as_arrow, nullable_rows, text_array
+from polezero_fast.features.cepstra.mfcc import mfcc_columns
 from polezero_fast.features.columns import (
     STATUSES,
     arrow_schema,
     formant_order,
     measured_columns,
 )
-from polezero_fast.features.fitting import BATCH, roots_of
-from polezero_fast.features.formants import predictors
 from polezero_fast.features.frames import KEY_S, Excerpt, frame_times
-from polezero_fast.features.keyframes import Groups
-from polezero_fast.features.mfcc import mfcc_columns
-from polezero_fast.features.murmurs import Murmurs, Pool
-from polezero_fast.features.nasality import nasality_columns
-from polezero_fast.features.polezero import FittedFrames, band_cepstra
-from polezero_fast.features.resonances import Resonances
+from polezero_fast.features.polezero.fitted import FittedFrames, band_cepstra
+from polezero_fast.features.polezero.fitting import BATCH, roots_of
+from polezero_fast.features.polezero.tracks import track
+from polezero_fast.features.resonances.murmurs import Murmurs, Pool
+from polezero_fast.features.resonances.nasality import nasality_columns
+from polezero_fast.features.resonances.roots import Resonances
 from polezero_fast.features.settings import BANDS, FITTED_KINDS, Settings
-from polezero_fast.features.spectra import Spectra, grid_points
-from polezero_fast.features.tracks import track
+from polezero_fast.features.spectra.keyframes import Groups
+from polezero_fast.features.spectra.power import Spectra, grid_points
+from polezero_fast.features.spectra.prediction import predictors
 from polezero_fast.kernels import status
 from polezero_fast.kernels.choice import P_ALL_POLE, TOO_HIGH
 from polezero_fast.kernels.roots import NO_ROOT

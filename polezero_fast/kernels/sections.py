@@ -33,7 +33,7 @@ _LONGEST_STEPS = (0.03, 0.6)
 _DAMPING = 0.7
 
 
-class Model(NamedTuple):
+class SectionModel(NamedTuple):
     """What all fits of a batch share."""
 
     ceiling_hz: float
@@ -45,7 +45,7 @@ class Model(NamedTuple):
 
 @step
 def _linearise(
-    model: Model, sign: Buffer, theta: Buffer, sections: int, weights: Buffer, rows: Buffer
+    model: SectionModel, sign: Buffer, theta: Buffer, sections: int, weights: Buffer, rows: Buffer
 ) -> None:
     """Write the weighted Jacobian's rows for the sections, and after the curves', the model."""
     points, curves = len(model.hz), len(model.curves)
@@ -97,7 +97,7 @@ def _normal_matrix(rows: Buffer, size: int, points: int, precision: Buffer, out:
 
 @kernel
 def fit_sections(
-    model: Model,
+    model: SectionModel,
     envelopes: np.ndarray,
     f0s: np.ndarray,
     noises: np.ndarray,

@@ -12,15 +12,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from matplotlib.figure import Figure
 
-from polezero_fast.corpus.audio import open_audio
+from polezero_fast.audio.reader import open_audio
 from polezero_fast.errors import PolezeroError
 from polezero_fast.export.speakers import speaker_table
 from polezero_fast.export.tables import selected, token_estimates
 from polezero_fast.export.tokens import is_nasal
-from polezero_fast.features.fitting import DB_PER_NEPER
 from polezero_fast.features.frames import Excerpt, frames_within, sample_span
-from polezero_fast.features.keyframes import Groups
-from polezero_fast.features.spectra import grid_hz
+from polezero_fast.features.polezero.fitting import DB_PER_NEPER
+from polezero_fast.features.spectra.keyframes import Groups
+from polezero_fast.features.spectra.power import grid_hz
 from polezero_fast.kernels.lanes import WIDTH, unpack
 from polezero_fast.kernels.resample import PASSBAND
 from polezero_fast.plots import tokens as draw

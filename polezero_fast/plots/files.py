@@ -11,16 +11,16 @@ import pyarrow.compute as pc
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from polezero_fast.bulk.ceilings import with_ceilings
-from polezero_fast.bulk.corpus_run import as_dataset, with_datasets_opened
-from polezero_fast.bulk.plan import Piece, probe
-from polezero_fast.corpus.audio import open_audio
+from polezero_fast.audio.reader import open_audio
 from polezero_fast.corpus.recording import Recording
 from polezero_fast.corpus.segments import Segment, Selection, no_such_label, read_segments
 from polezero_fast.corpus.sources import Corpus, listed, load_corpus
 from polezero_fast.errors import PolezeroError
 from polezero_fast.features.frames import Excerpt, frames_within, sample_span
 from polezero_fast.features.settings import Settings, check_choice
+from polezero_fast.pipeline.ceilings import with_ceilings
+from polezero_fast.pipeline.corpus_run import as_dataset, with_datasets_opened
+from polezero_fast.pipeline.plan import Piece, probe
 from polezero_fast.plots import speech
 from polezero_fast.plots.corpus import draw_murmur, draw_speakers, draw_vowels
 from polezero_fast.plots.names import PLOT_KINDS

@@ -20,7 +20,7 @@ from polezero_fast.features.frames import Excerpt, frame_times, frames_within, w
 from polezero_fast.features.inspection import Frame, inspect_frame
 from polezero_fast.features.measure import measure
 from polezero_fast.features.settings import Settings
-from polezero_fast.features.spectra import Spectra, bin_hz, emphasis
+from polezero_fast.features.spectra.power import Spectra, bin_hz, emphasis
 from polezero_fast.kernels.lanes import unpack
 from polezero_fast.plots.style import COLOURS, ROOT_COLOURS, ROOT_MARKS, ROOT_WORDS, axes, literal
 

@@ -14,6 +14,9 @@ from matplotlib.figure import Figure
 
 from polezero_fast.corpus.sources import Corpus, is_corpus, listed
 from polezero_fast.errors import PolezeroError
+from polezero_fast.forensic.case import SIDE_NAMES, Case, weigh
+from polezero_fast.forensic.sides import CaseSource
+from polezero_fast.forensic.training import model_for_case
 from polezero_fast.plots.performance import tippett
 from polezero_fast.plots.style import COLOURS
 from polezero_fast.report.pages import write_page
@@ -21,15 +24,12 @@ from polezero_fast.report.roots import root_distributions, root_histograms
 from polezero_fast.store.archive import check_replaceable
 from polezero_fast.store.files import FilePath
 from polezero_fast.store.outputs import PAGES, check_output
-from polezero_fast.verification.case import SIDE_NAMES, Case, weigh
-from polezero_fast.verification.case_source import CaseSource
 from polezero_fast.verification.checks import SEX_WORDS
 from polezero_fast.verification.model import Model
 from polezero_fast.verification.provenance import hashes
 from polezero_fast.verification.speech.facing import facing
 from polezero_fast.verification.speech.source import Reading, Source
 from polezero_fast.verification.systems import SPEECH
-from polezero_fast.verification.tailoring import model_for_case
 from polezero_fast.verification.wording import describe
 
 _ENOUGH_SPEAKERS = 30

@@ -8,13 +8,13 @@ from itertools import groupby
 import numpy as np
 from matplotlib.figure import Figure
 
-from polezero_fast.corpus.audio import open_audio
+from polezero_fast.audio.reader import open_audio
 from polezero_fast.corpus.recording import Recording
 from polezero_fast.features.arrow import as_numpy
 from polezero_fast.features.columns import resonance_names
 from polezero_fast.features.measure import measure
-from polezero_fast.features.murmurs import KINDS
-from polezero_fast.features.passages import Span, read_span, within
+from polezero_fast.features.quality.chunks import Span, read_span, within
+from polezero_fast.features.resonances.murmurs import KINDS
 from polezero_fast.features.settings import Settings
 from polezero_fast.plots.style import COLOURS, ROOT_WORDS
 

@@ -13,8 +13,8 @@ import numpy as np
 
 from polezero_fast.errors import PolezeroError
 from polezero_fast.scores.calibration import Calibration
+from polezero_fast.scores.files.systems import ScoreColumn
 from polezero_fast.scores.logistic import Regression
-from polezero_fast.scores.systems import System
 from polezero_fast.store.files import FilePath, check_stamp, stamp, write_text
 
 logger = logging.getLogger(__name__)
@@ -75,7 +75,7 @@ class StoredCalibration:
             ) from error
         return cls(systems, Calibration(len(systems), regressions))
 
-    def matched(self, systems: Sequence[System]) -> list[System]:
+    def matched(self, systems: Sequence[ScoreColumn]) -> list[ScoreColumn]:
         """New scores in the calibrated order: by name if all are there, and otherwise as given."""
         names, by_name = [s.name for s in self.systems], {s.name: s for s in systems}
         if by_name.keys() >= set(names):
@@ -101,7 +101,7 @@ def _regression(stored: dict[str, Any], systems: int) -> tuple[tuple[int, ...], 
     return subset, Regression(weights, offset)
 
 
-def _check_alike(new: System, old: Calibrated) -> None:
+def _check_alike(new: ScoreColumn, old: Calibrated) -> None:
     if new.column != old.column and "log10_lr" in (new.column, old.column):
         raise PolezeroError(
             f"{old.name} was calibrated on the column {old.column}, and {new.table.path} gives "

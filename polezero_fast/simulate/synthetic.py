@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from polezero_fast.corpus.recording import Interval, Tier
-from polezero_fast.corpus.textgrid import textgrid_text
+from polezero_fast.annotations.intervals import Interval, Tier
+from polezero_fast.annotations.textgrid import textgrid_text
 from polezero_fast.simulate.synthesis import Tract, Voice, synthesise
 
 RATE = 16_000

@@ -20,7 +20,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from polezero_fast.corpus.identity import has_contents
+from polezero_fast.audio.identity import has_contents
 from polezero_fast.corpus.recording import Recording
 from polezero_fast.corpus.segments import Selection
 from polezero_fast.errors import PolezeroError
@@ -67,7 +67,7 @@ class Measured(NamedTuple):
     fingerprints: list[list[int]]  # of the audio, then of the annotation if there is one
     sample_rate: int
     duration_s: float
-    # With the features ``bands``: ``features.passages.Findings``, so that no audio is needed.
+    # With the features ``bands``: ``features.quality.chunks.Findings``, so that no audio is needed.
     passages: list[dict[str, Any]] | None = None
     band_hz: list[float] | None = None  # only in format version 1: where its speech lies
 

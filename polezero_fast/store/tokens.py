@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from polezero_fast.corpus.segments import Segment
 from polezero_fast.features.arrow import as_arrow, as_numpy, nullable, text_array
-from polezero_fast.features.murmurs import KINDS, Murmurs, slots_hz
+from polezero_fast.features.resonances.murmurs import KINDS, Murmurs, slots_hz
 from polezero_fast.features.settings import Settings
 
 TOKENS_KEY = b"polezero_tokens"

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polezero_fast.features.conditions import CLEAN_SNR_DB, Condition, is_telephone
+from polezero_fast.features.quality.conditions import CLEAN_SNR_DB, Condition, is_telephone
 from polezero_fast.verification.backends.ensemble import Ensemble
 from polezero_fast.verification.speech.hearing import NARROW_AT_MOST_HZ
 from polezero_fast.verification.speech.tokens import Passage, Side, counted, seconds_of
@@ -34,7 +34,7 @@ class Measures(NamedTuple):
     Attributes:
         seconds: Of the speech that the system uses.
         snr_db: In the system's band.
-        decay_s: Rises with reverberation; see ``features.conditions.Condition``.
+        decay_s: Rises with reverberation; see ``features.quality.conditions.Condition``.
         articulation_db: Low in slow speech; see the same.
         low_hz, high_hz: The band that the speech fills.
         telephone: 1 for a telephone's band, 0 for one that plainly is not, and 0.5 between.

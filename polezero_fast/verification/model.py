@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from polezero_fast.features.fingerprint import Index
+from polezero_fast.features.quality.fingerprint import Index
 from polezero_fast.scores.calibration import Calibration
 from polezero_fast.scores.logistic import Regression
 from polezero_fast.store.archive import Arrays, read_archive, write_archive
@@ -19,7 +19,7 @@ from polezero_fast.verification.backends.ensemble import Ensemble
 from polezero_fast.verification.conditions import Measures, ValidRange, quality
 from polezero_fast.verification.migration import model_from_version_1
 from polezero_fast.verification.systems import System
-from polezero_fast.verification.validation import Trials, Validation, softened
+from polezero_fast.verification.validation import Validation, ValidationTrials, softened
 
 
 class Limits(NamedTuple):
@@ -122,7 +122,7 @@ class Model:
             header, arrays = model_from_version_1(header, arrays)
         labels, limits = header["labels"], None
         regressions = {tuple(k): Regression(np.array(w), b) for k, w, b in header["calibration"]}
-        trials = Trials(*(arrays[f"trials/{name}"] for name in Trials._fields))
+        trials = ValidationTrials(*(arrays[f"trials/{name}"] for name in ValidationTrials._fields))
         if "ranges" in arrays:
             ranges = [ValidRange(*(Measures(*end) for end in r)) for r in arrays["ranges"].tolist()]
             limits = Limits(ranges, arrays["one_voice"].tolist(), unpacked(arrays))

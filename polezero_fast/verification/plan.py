@@ -9,12 +9,12 @@ from statistics import median
 from polezero_fast.corpus.design_columns import check_sexes
 from polezero_fast.corpus.segments import Selection
 from polezero_fast.errors import PolezeroError
-from polezero_fast.features.conditions import Condition
+from polezero_fast.features.quality.activity import Band
+from polezero_fast.features.quality.conditions import Condition
 from polezero_fast.features.settings import check_choice
-from polezero_fast.features.survey import Band
-from polezero_fast.verification.matching import Imitation, Surveyed, common_band
 from polezero_fast.verification.names import SYSTEMS
 from polezero_fast.verification.reference import Treatments
+from polezero_fast.verification.simulation import Imitation, Surveyed, common_band
 from polezero_fast.verification.speech.nasals import NASALS
 from polezero_fast.verification.speech.source import Source
 from polezero_fast.verification.speech.stored import adopted

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from polezero_fast.corpus.identity import sha256
+from polezero_fast.audio.identity import sha256
 from polezero_fast.verification.plan import Plan
 from polezero_fast.verification.reference import Reference
 from polezero_fast.verification.speech.source import Source

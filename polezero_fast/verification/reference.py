@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 import soxr
 
-from polezero_fast.corpus.audio import open_audio
-from polezero_fast.features.passages import read_span
+from polezero_fast.audio.reader import open_audio
+from polezero_fast.features.quality.chunks import read_span
 from polezero_fast.simulate.degradation import Channel, random_degradation
 from polezero_fast.verification.speech.hearing import Listener
 from polezero_fast.verification.speech.measuring import Task

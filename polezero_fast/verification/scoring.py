@@ -13,8 +13,8 @@ import pyarrow as pa
 from polezero_fast.corpus.sources import Corpus, listed
 from polezero_fast.errors import PolezeroError
 from polezero_fast.features.arrow import as_arrow, nullable, text_array
-from polezero_fast.features.fingerprint import Index
-from polezero_fast.scores.trials import Resolved, read_trials, resolve
+from polezero_fast.features.quality.fingerprint import Index
+from polezero_fast.scores.files.trials import Resolved, read_trials, resolve
 from polezero_fast.store.archive import is_archive
 from polezero_fast.store.files import METADATA_KEY, FilePath
 from polezero_fast.store.scores import check_scores_output, write_scores

@@ -8,10 +8,10 @@ from math import ceil
 from typing import Any, NamedTuple
 
 from polezero_fast.errors import PolezeroError
+from polezero_fast.features.cepstra.warped import Warping
 from polezero_fast.features.columns import band_names, resonance_names
+from polezero_fast.features.quality.activity import HOP_S, WINDOW_S, Band
 from polezero_fast.features.settings import BANDS, PRESETS, Settings, check_choice
-from polezero_fast.features.survey import HOP_S, WINDOW_S, Band
-from polezero_fast.features.warped import Warping
 from polezero_fast.verification.names import SYSTEMS
 
 # The label of all detected speech, where others are those of an annotation.

@@ -9,21 +9,21 @@ from typing import Any
 
 import numpy as np
 
-from polezero_fast.bulk.dispatch import progress_bar, run_all
 from polezero_fast.corpus.sources import Corpus
 from polezero_fast.errors import PolezeroError
 from polezero_fast.gmm.mixture import one_blas_thread
+from polezero_fast.pipeline.dispatch import progress_bar, run_all
 from polezero_fast.scores.calibration import calibrate, cross_calibrated
 from polezero_fast.store.archive import check_replaceable
 from polezero_fast.store.files import FilePath
 from polezero_fast.verification.backends.ensemble import Ensemble
 from polezero_fast.verification.checks import split_lrs
 from polezero_fast.verification.conditions import ValidRange
-from polezero_fast.verification.matching import survey_sample
 from polezero_fast.verification.model import Limits, Model
 from polezero_fast.verification.plan import Plan, chosen_conditions, make_plan
 from polezero_fast.verification.provenance import describe_reference
 from polezero_fast.verification.reference import Reference, degradations_for, folds_of, gather
+from polezero_fast.verification.simulation import survey_sample
 from polezero_fast.verification.speech.hearing import Listener, listening
 from polezero_fast.verification.speech.repeats import prints_of
 from polezero_fast.verification.speech.sides import ROLES, by_speaker, shuffled, split_speakers
@@ -33,8 +33,8 @@ from polezero_fast.verification.systems import SPEECH, System
 from polezero_fast.verification.validation import (
     RECORDED,
     Fold,
-    Trials,
     Validation,
+    ValidationTrials,
     ladder,
     softened,
     validate_fold,
@@ -177,7 +177,9 @@ def _calibrated(
             results[n] = result
             advance(1)
     folds: list[Fold] = [results[n] for n in range(len(held_out))]
-    trials = Trials(*map(np.concatenate, zip(*(fold.trials for fold in folds), strict=True)))
+    trials = ValidationTrials(
+        *map(np.concatenate, zip(*(fold.trials for fold in folds), strict=True))
+    )
     _check_enough(trials, labels)
     quality, weights, target = trials.centred(trials.quality), trials.weights(), trials.target
     fold = np.repeat(np.arange(len(folds)), [len(one.trials.kind) for one in folds])
@@ -188,7 +190,7 @@ def _calibrated(
     return Model(results[len(held_out)], calibration, validation, None, {}), folds
 
 
-def _check_enough(trials: Trials, labels: Sequence[str]) -> None:
+def _check_enough(trials: ValidationTrials, labels: Sequence[str]) -> None:
     whole = (trials.kind == RECORDED) & ~trials.rungs.any(axis=1)
     for label, scores in zip(labels, trials.scores.T, strict=True):
         if (

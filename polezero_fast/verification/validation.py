@@ -29,7 +29,7 @@ _LONGEST_S = 300  # of a validation side's speech
 _RUNG_RATIO = 4
 
 
-class Trials(NamedTuple):
+class ValidationTrials(NamedTuple):
     """Trials between speakers whom the back ends had not learned from.
 
     Attributes:
@@ -79,7 +79,7 @@ class Validation:
         rung_seconds: By (role, rung): the typical amount of speech.
     """
 
-    trials: Trials
+    trials: ValidationTrials
     log10_lr: np.ndarray
     rung_seconds: np.ndarray
 
@@ -121,7 +121,7 @@ class Validation:
 class Fold(NamedTuple):
     """What one fold's held-out speakers gave, with a list entry for each role."""
 
-    trials: Trials
+    trials: ValidationTrials
     every: list[np.ndarray]  # the measures of every side
     recorded: list[np.ndarray]  # and of the whole, undegraded ones
     splits: list[tuple[Splits, np.ndarray]]  # of single voices, with their sides' measures
@@ -170,7 +170,7 @@ def validate_fold(
     left, right, kind = _trials(reference, a, b)
     scores = ensemble.scores(ensemble.enrol(a.sides), b.sides, left, right)
     every = [measures_of(one.sides, ensemble) for one in both]
-    trials = Trials(
+    trials = ValidationTrials(
         scores,
         quality(every[0][left], every[1][right]),
         np.c_[a.speakers[left], b.speakers[right]].astype(np.int32),
@@ -184,7 +184,7 @@ def validate_fold(
         found = split_voices(sides, ensemble, role)
         splits.append((found, measures_of([sides[n] for n in found.sides], ensemble)))
     return Fold(
-        Trials(*(column[usable] for column in trials)),
+        ValidationTrials(*(column[usable] for column in trials)),
         every,
         [
             rows[(one.hearings == 0) & (one.rungs == 0)]

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from polezero_fast.features.cepstra.warped import Warping
 from polezero_fast.features.columns import band_names
 from polezero_fast.features.settings import BANDS
-from polezero_fast.features.warped import Warping
 from polezero_fast.verification.systems import Stream, System
 
 _COVARIANCES = {"diag": "diagonal", "full": "full"}

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polezero_fast.bulk.dispatch import run_in_order
+from polezero_fast.pipeline.dispatch import run_in_order
 from polezero_fast.store.archive import Arrays
 from polezero_fast.verification.backends.base import Backend, Trainer
 from polezero_fast.verification.backends.gmm_ubm import GmmUbm

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import groupby
 
-from polezero_fast.bulk.dispatch import progress_bar, run_all, with_number
 from polezero_fast.corpus.recording import Recording
-from polezero_fast.features.conditions import Condition
-from polezero_fast.features.passages import Findings, passage_spans
+from polezero_fast.features.quality.chunks import Findings, passage_spans
+from polezero_fast.features.quality.conditions import Condition
+from polezero_fast.pipeline.dispatch import progress_bar, run_all, with_number
 from polezero_fast.store.scratch import scratch_file
 from polezero_fast.verification.speech.measuring import Task, measure_task
 from polezero_fast.verification.speech.source import Source

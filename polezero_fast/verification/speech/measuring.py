@@ -9,18 +9,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polezero_fast.bulk.plan import probe
-from polezero_fast.bulk.stretches import stretches_of
-from polezero_fast.corpus.audio import open_audio
+from polezero_fast.audio.reader import open_audio
 from polezero_fast.corpus.recording import Recording
 from polezero_fast.corpus.segments import Segment, Selection, read_segments, tier_speakers
 from polezero_fast.errors import PolezeroError
 from polezero_fast.features.arrow import as_numpy
+from polezero_fast.features.cepstra.warped import warped_cepstra
 from polezero_fast.features.frames import Excerpt, frame_times
 from polezero_fast.features.measure import measure_with_tokens
-from polezero_fast.features.passages import Findings, Span, read_span, surveyed, within
-from polezero_fast.features.survey import Survey
-from polezero_fast.features.warped import warped_cepstra
+from polezero_fast.features.quality.activity import VoiceActivity
+from polezero_fast.features.quality.chunks import Findings, Span, read_span, surveyed, within
+from polezero_fast.pipeline.plan import probe
+from polezero_fast.pipeline.stretches import stretches_of
 from polezero_fast.simulate.degradation import Channel
 from polezero_fast.verification.speech.nasals import nasal_labels
 from polezero_fast.verification.speech.tokens import Run
@@ -181,7 +181,9 @@ def _column_runs(audio: Excerpt, segments: Sequence[Segment], system: System) ->
             )
 
 
-def _warped_runs(survey: Survey, segments: Sequence[Segment], system: System) -> Iterator[Run]:
+def _warped_runs(
+    survey: VoiceActivity, segments: Sequence[Segment], system: System
+) -> Iterator[Run]:
     """Each nasal or labelled segment, and the detected speech of each speaker's turns."""
     times = frame_times(survey.settings, np.array(survey.excerpt.frames))
     owners = np.zeros(len(times), int)  # how many speakers are talking

@@ -6,8 +6,8 @@ from collections import defaultdict
 
 import numpy as np
 
-from polezero_fast.features.fingerprint import Index, joined
-from polezero_fast.features.survey import HOP_S
+from polezero_fast.features.quality.activity import HOP_S
+from polezero_fast.features.quality.fingerprint import Index, joined
 from polezero_fast.verification.speech.tokens import Passage, Side, Token
 from polezero_fast.verification.systems import SPEECH
 

@@ -13,7 +13,7 @@ import numpy as np
 from polezero_fast.corpus.design_columns import check_speakers, is_unknown, sex_code
 from polezero_fast.corpus.recording import Recording
 from polezero_fast.errors import PolezeroError
-from polezero_fast.features.fingerprint import Index
+from polezero_fast.features.quality.fingerprint import Index
 from polezero_fast.verification.speech.repeats import prints_of, without_repeats
 from polezero_fast.verification.speech.tokens import Side, Token
 

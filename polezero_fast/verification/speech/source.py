@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from polezero_fast.bulk.corpus_run import unmatched_labels, with_datasets_opened
-from polezero_fast.bulk.plan import Piece, probe_all
 from polezero_fast.corpus.recording import Recording
 from polezero_fast.corpus.segments import Selection, no_such_label, read_segments
 from polezero_fast.corpus.sources import Corpus, listed, load_corpus
 from polezero_fast.errors import PolezeroError
 from polezero_fast.features.settings import Settings
+from polezero_fast.pipeline.corpus_run import unmatched_labels, with_datasets_opened
+from polezero_fast.pipeline.plan import Piece, probe_all
 from polezero_fast.store.dataset import Dataset, is_dataset
 from polezero_fast.store.files import FilePath
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from polezero_fast.errors import PolezeroError
 from polezero_fast.features.arrow import as_numpy
-from polezero_fast.features.passages import Findings
+from polezero_fast.features.quality.chunks import Findings
 from polezero_fast.features.settings import Settings
 from polezero_fast.store.dataset import Dataset, Measured, new_place, run_starts
 from polezero_fast.verification.speech.tokens import Run

@@ -19,7 +19,7 @@ import numpy as np
 
 from polezero_fast.corpus.recording import Recording
 from polezero_fast.corpus.segments import Selection
-from polezero_fast.features.passages import Findings
+from polezero_fast.features.quality.chunks import Findings
 from polezero_fast.verification.systems import SPEECH, System
 
 # For the system ``generic``: speech lies within this many dB of a recording's loudest frames, and

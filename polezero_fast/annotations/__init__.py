@@ -1,0 +1,1 @@
+"""A reader for each format of annotation, and what phone labels mean."""

@@ -1,0 +1,1 @@
+"""An audio file's samples, and whether the file is whole."""

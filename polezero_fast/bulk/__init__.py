@@ -1,1 +1,0 @@
-"""A corpus to a dataset: planning, dispatch, resuming, progress."""

@@ -1,0 +1,1 @@
+"""Cepstral features, for speaker comparison."""

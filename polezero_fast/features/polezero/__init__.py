@@ -1,0 +1,1 @@
+"""The papers' pole-zero fit, and its plain roots."""

@@ -1,0 +1,1 @@
+"""Formants and anti-formants: the roots that belong to the vocal tract."""

@@ -1,0 +1,1 @@
+"""The one runner from a corpus to tables of features."""

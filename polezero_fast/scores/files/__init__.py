@@ -1,0 +1,1 @@
+"""Reading other programs' score files and trial lists."""

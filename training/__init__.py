@@ -1,0 +1,1 @@
+"""The detector's training data, tube model and trainer. This folder is not installed."""
