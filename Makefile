@@ -30,8 +30,8 @@ schemas: $(VENV)/installed
 # Retrains the detector into WEIGHTS. Its examples take 2 GB in SCRATCH.
 weights: $(VENV)/installed-test
 	$(BIN)/python -m pip install -q -e ".[train]"
-	$(BIN)/python -m benchmarks.detector_data "$(DATA)" "$(SCRATCH)"
-	$(BIN)/python -m benchmarks.train_detector "$(SCRATCH)" "$(WEIGHTS)"
+	$(BIN)/python -m training.prepare "$(DATA)" "$(SCRATCH)"
+	$(BIN)/python -m training.train "$(SCRATCH)" "$(WEIGHTS)"
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import known_sounds as known
 from polezero_fast.features.frames import Excerpt, frame_count
 from polezero_fast.features.measure import measure
 from polezero_fast.features.settings import Settings
+from training import known_sounds as known
 
 
 def first_three(sounds, settings):

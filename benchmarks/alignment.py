@@ -13,10 +13,10 @@ import numpy as np
 import soundfile
 
 import polezero_fast as pz
-from benchmarks import known_sounds
 from polezero_fast.annotations.textgrid import read_textgrid
 from polezero_fast.corpus import alignment
 from polezero_fast.corpus.recording import Recording
+from training import known_sounds
 
 
 def nasal_frames(path):

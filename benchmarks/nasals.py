@@ -19,11 +19,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import polezero_fast as pz
-from benchmarks import known_sounds as known
-from benchmarks.detector_real import excitations, real_truths, voiced_by, with_pair
-from benchmarks.detector_synthetic import random_tubes
-from benchmarks.praat_labels import labelled
 from polezero_fast.simulate.synthesis import Tract, Voice, synthesise
+from training import known_sounds as known
+from training.praat_labels import labelled
+from training.real_sounds import excitations, real_truths, voiced_by, with_pair
+from training.synthetic_sounds import random_tubes
 from training.tube import PLACES, random_tube
 
 RATE = known.TUBE_RATE

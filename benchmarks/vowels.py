@@ -13,11 +13,11 @@ from sklearn.metrics import roc_auc_score
 
 import polezero_fast as pz
 from benchmarks import accuracy
-from benchmarks import known_sounds as known
-from benchmarks.detector_data import every_other_speaker, manifest_rows
 from benchmarks.nasals import frames_of, recordings, row
-from benchmarks.praat_labels import CEILING_HZ, NASALS, STEP_S, VOWELS, labelled
 from polezero_fast.simulate.synthesis import synthesise
+from training import known_sounds as known
+from training.praat_labels import CEILING_HZ, NASALS, STEP_S, VOWELS, labelled
+from training.prepare import every_other_speaker, manifest_rows
 from training.tube import random_tube
 
 # Each measure, with the sign that makes it rise with nasality.

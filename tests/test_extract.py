@@ -15,10 +15,11 @@ import soxr
 from scipy.fft import dct
 
 import polezero_fast as pz
-from benchmarks import accuracy, known_sounds
+from benchmarks import accuracy
 from polezero_fast.features.settings import KINDS, PRESETS, Settings
 from tests import reference
 from tests.helpers import speech, transmit
+from training import known_sounds
 
 FIRST_THREE = [f"{kind}{n}_hz" for kind in ("pole", "zero") for n in (1, 2, 3)]
 TIME = np.arange(16000) / 16000

@@ -4,10 +4,10 @@ import soundfile
 from threadpoolctl import threadpool_limits
 
 import polezero_fast as pz
-from benchmarks import known_sounds
 from polezero_fast.annotations.textgrid import read_textgrid
 from tests import reference
 from tests.test_kernels import stable
+from training import known_sounds
 
 
 @pytest.fixture(scope="module")

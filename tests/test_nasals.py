@@ -8,9 +8,10 @@ import pytest
 import soundfile
 
 import polezero_fast as pz
-from benchmarks import known_sounds, nasals
+from benchmarks import nasals
 from polezero_fast.simulate.synthesis import Tract, Voice, synthesise
 from tests.helpers import extracted, polezero, speech, write_speech, write_textgrid
+from training import known_sounds
 from training.tube import Airway, Duct, Sinus, Tube, random_tube
 
 NASAL = Tract(((280, 80), (1050, 120), (2200, 150), (3200, 200)), ((720, 90), (1550, 110)))

@@ -13,10 +13,11 @@ import soxr
 from matplotlib.figure import Figure
 
 import polezero_fast as pz
-from benchmarks import accuracy, known_sounds, nasals, vowels
-from benchmarks.detector_data import manifest_rows
+from benchmarks import accuracy, nasals, vowels
 from polezero_fast.simulate.synthesis import Tract, Voice, synthesise
 from tests.helpers import extracted, polezero, speech, write_speech, write_textgrid
+from training import known_sounds
+from training.prepare import manifest_rows
 
 I_VOWEL = Tract(((300, 70), (2200, 110), (2900, 160), (3600, 200), (4500, 250)))
 FORMANTS = [f"pole{n}_hz" for n in (1, 2, 3, 4)]

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from benchmarks import known_sounds as known
 from polezero_fast.simulate.synthesis import Resonances, Tract
+from training import known_sounds as known
 
 # A root that its neighbour leaves less than the first to show, in dB, counts as absent. Up to the
 # second it is left unlabelled.

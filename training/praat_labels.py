@@ -8,7 +8,7 @@ import parselmouth
 import soundfile
 from parselmouth.praat import call
 
-from benchmarks.known_sounds import phones_of
+from training.known_sounds import phones_of
 
 STEP_S = 0.01
 CEILING_HZ = {"M": 5000, "F": 5500, "child": 7000}

@@ -1,6 +1,6 @@
 """Make the detector's training examples, as files in a scratch folder. A rerun keeps those made.
 
-    python -m benchmarks.detector_data path/to/data scratch
+    python -m training.prepare path/to/data scratch
 
 The data folder holds the corpora ``librispeech``, ``librispeech-singles`` and ``children``. Every
 other dev-clean speaker is kept for tuning, and test-clean and every other child for testing.
@@ -15,13 +15,13 @@ import click
 import numpy as np
 from joblib import Parallel, delayed
 
-from benchmarks.detector_examples import examples_of
-from benchmarks.detector_real import excitations, real_sounds, voiced_by
-from benchmarks.detector_synthetic import random_tubes, synthetic_sound
-from benchmarks.detector_truth import Sound
-from benchmarks.known_sounds import librispeech_rows
-from benchmarks.praat_labels import labelled
 from polezero_fast import align
+from training.examples import examples_of
+from training.known_sounds import librispeech_rows
+from training.praat_labels import labelled
+from training.real_sounds import excitations, real_sounds, voiced_by
+from training.synthetic_sounds import random_tubes, synthetic_sound
+from training.truth import Sound
 
 # The first word of each random seed, so that no test's seed can draw a training sound.
 STREAM = 1

@@ -5,12 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.detector_truth import (
-    KINDS,
-    Roots,
-    Sound,
-)
-from benchmarks.praat_labels import STEP_S
 from polezero_fast.features.ceilings import CEILINGS_HZ
 from polezero_fast.features.frames import Excerpt, frame_count
 from polezero_fast.features.polezero.fitted import FittedFrames
@@ -21,6 +15,12 @@ from polezero_fast.features.spectra.power import GRID_STEP_HZ
 from polezero_fast.kernels import lanes
 from polezero_fast.kernels.detector import CLASSES, INPUTS
 from polezero_fast.kernels.status import UNMEASURED
+from training.praat_labels import STEP_S
+from training.truth import (
+    KINDS,
+    Roots,
+    Sound,
+)
 
 # Mostly the defaults, with enough of other settings that the network carries over to them.
 SETTINGS = [

@@ -11,9 +11,12 @@ import numpy as np
 from scipy.linalg import solve_toeplitz
 from scipy.signal import lfilter
 
-from benchmarks import known_sounds as known
-from benchmarks.detector_synthetic import coloured, damped_nasal, nasal_pair, noise
-from benchmarks.detector_truth import (
+from polezero_fast import extract
+from polezero_fast.simulate.synthesis import Tract
+from training import known_sounds as known
+from training.praat_labels import GLIDES, NASALS, STEP_S, VOWELS, Labelled
+from training.synthetic_sounds import coloured, damped_nasal, nasal_pair, noise
+from training.truth import (
     UNKNOWN,
     VOWEL,
     Roots,
@@ -22,9 +25,6 @@ from benchmarks.detector_truth import (
     audible_roots,
     visible,
 )
-from benchmarks.praat_labels import GLIDES, NASALS, STEP_S, VOWELS, Labelled
-from polezero_fast import extract
-from polezero_fast.simulate.synthesis import Tract
 
 VOICELESS = {"P", "T", "K", "S", "SH", "F", "TH", "CH"}
 

@@ -1,8 +1,8 @@
 """Train the network that finds resonances, and write its file.
 
-    python -m benchmarks.train_detector scratch polezero_fast/features/weights.json
+    python -m training.train scratch polezero_fast/features/resonances/weights.json
 
-``scratch`` holds the examples that ``detector_data`` made. ``accuracy`` scores the result.
+``scratch`` holds the examples that ``prepare`` made. The accuracy benchmarks score the result.
 """
 
 import platform
@@ -16,11 +16,11 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from benchmarks.detector_examples import Examples
 from polezero_fast import __version__
 from polezero_fast.features.resonances.weights import Weights, layer_sizes
 from polezero_fast.kernels.detector import CLASSES, FOLD, MAPS, SUMMARY_CELLS, TRAITS, Network
 from polezero_fast.store.files import write_text
+from training.examples import Examples
 
 LIBRARIES = ("numpy", "scipy", "numba", "torch", "praat-parselmouth", "pocketsphinx", "soundfile")
 DATA = (

@@ -5,17 +5,17 @@ from dataclasses import replace
 import numpy as np
 from scipy.signal import lfilter
 
-from benchmarks import known_sounds as known
-from benchmarks.detector_truth import (
+from polezero_fast.kernels.detector import CLASSES
+from polezero_fast.simulate import rooms
+from polezero_fast.simulate.synthesis import Tract, synthesise
+from training import known_sounds as known
+from training.truth import (
     VOWEL,
     Roots,
     Sound,
     Truth,
     audible_roots,
 )
-from polezero_fast.kernels.detector import CLASSES
-from polezero_fast.simulate import rooms
-from polezero_fast.simulate.synthesis import Tract, synthesise
 from training.tube import PLACES, random_tube
 
 
