@@ -22,7 +22,7 @@ lint: $(VENV)/installed-test
 # make bench CORPUS=path/to/manifest.csv times real speech. ONLY=words picks benchmarks.
 bench: $(VENV)/installed-test
 	$(BIN)/python -m pip install -q -e ".[bench]"
-	POLEZERO_CORPUS="$(CORPUS)" $(BIN)/python -m pytest -q benchmarks/test_*.py -k "$(ONLY)" --benchmark-columns=median,iqr
+	POLEZERO_CORPUS="$(CORPUS)" $(BIN)/python -m pytest -q benchmarks/speed/test_*.py -k "$(ONLY)" --benchmark-columns=median,iqr
 
 schemas: $(VENV)/installed
 	$(BIN)/python -m polezero_fast.store.schemas data_schemas

@@ -1,0 +1,1 @@
+"""Timings, and studies of accuracy. This folder is not installed."""

@@ -1,4 +1,3 @@
-import sys
 from functools import cache
 from pathlib import Path
 
@@ -10,10 +9,8 @@ from click.testing import CliRunner
 from polezero_fast.annotations.intervals import Interval, Tier
 from polezero_fast.annotations.textgrid import textgrid_text
 from polezero_fast.cli.main import main
-from polezero_fast.simulate.channels import Chain, parse_stages
 from polezero_fast.simulate.synthetic import RATE, Speaker, utterance
 
-COMMAND = [sys.executable, "-m", "polezero_fast"]
 STORED = Path(__file__).parent / "stored"
 
 
@@ -59,8 +56,3 @@ def rewritten(manifest, path, change):
     table["path"] = [str(manifest.parent / name) for name in table["path"]]
     change(table).to_csv(path, index=False)
     return path
-
-
-def transmit(samples, rate, stages):
-    """The samples and their rate after a channel as `--simulate` names it."""
-    return Chain(parse_stages(stages), rate)(samples, rate, np.random.default_rng(0))

@@ -8,12 +8,13 @@ import pytest
 import soundfile
 
 import polezero_fast as pz
-from benchmarks.alignment import nasal_frames
+from benchmarks.accuracy.alignment import nasal_frames
+from benchmarks.helpers import transmit
 from polezero_fast.annotations.intervals import Interval
 from polezero_fast.annotations.textgrid import read_textgrid
 from polezero_fast.corpus.alignment import Labelled
 from polezero_fast.corpus.transcripts import read_words, shared_out
-from tests.helpers import polezero, transmit, write_speech
+from tests.helpers import polezero, write_speech
 from training import known_sounds
 
 

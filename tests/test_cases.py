@@ -9,7 +9,7 @@ import soundfile
 import soxr
 
 import polezero_fast as pz
-from benchmarks import degradations, trials
+from benchmarks.accuracy import degradations, trials
 from tests.helpers import polezero, write_textgrid
 
 

@@ -10,7 +10,7 @@ from scipy.fft import dct
 from scipy.ndimage import uniform_filter1d
 from scipy.signal import butter, freqz, sosfilt, welch
 
-from benchmarks import degradations, trials
+from benchmarks.accuracy import degradations, trials
 from polezero_fast.features.cepstra.warped import Warping, warped_cepstra
 from polezero_fast.features.frames import whole_excerpt
 from polezero_fast.features.quality.activity import (

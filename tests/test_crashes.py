@@ -12,10 +12,11 @@ import pytest
 from distributed import LocalCluster
 
 import polezero_fast as pz
+from benchmarks.helpers import COMMAND
 from polezero_fast.kernels import jit
 from polezero_fast.pipeline import plan
 from polezero_fast.pipeline.dispatch import run_all
-from tests.helpers import COMMAND, polezero, write_speech
+from tests.helpers import polezero, write_speech
 
 posix = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals and limits")
 

@@ -8,8 +8,9 @@ import soxr
 from scipy.signal import correlate
 
 import polezero_fast as pz
+from benchmarks.helpers import transmit
 from polezero_fast.annotations.textgrid import read_textgrid
-from tests.helpers import polezero, rewritten, speech, transmit
+from tests.helpers import polezero, rewritten, speech
 
 
 def test_paper1_reports_what_its_scores_say(reference, tmp_path):

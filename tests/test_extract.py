@@ -15,10 +15,11 @@ import soxr
 from scipy.fft import dct
 
 import polezero_fast as pz
-from benchmarks import accuracy
+from benchmarks.accuracy import known_roots
+from benchmarks.helpers import transmit
 from polezero_fast.features.settings import KINDS, PRESETS, Settings
 from tests import reference
-from tests.helpers import speech, transmit
+from tests.helpers import speech
 from training import known_sounds
 
 FIRST_THREE = [f"{kind}{n}_hz" for kind in ("pole", "zero") for n in (1, 2, 3)]
@@ -53,14 +54,16 @@ def test_every_frame_has_a_row_and_roots_ascend():
     ("f0_range", "most_wrong", "median_hz"), [((85, 130), 0.02, 15), ((200, 200), 0.05, 40)]
 )
 def test_known_nasals(f0_range, most_wrong, median_hz):
-    wrong, median = accuracy.nasal_errors(accuracy.nasals(3, 400, f0_range), Settings())
+    wrong, median = known_roots.nasal_errors(known_roots.nasals(3, 400, f0_range), Settings())
     assert wrong < most_wrong
     assert median < median_hz
 
 
 @pytest.mark.parametrize(("size", "f0_range"), [(1, (85, 150)), (1.17, (170, 250))])
 def test_known_vowels_have_their_formants_and_no_zeros(size, f0_range):
-    wrong, given_zeros = accuracy.vowel_errors(accuracy.vowels(3, 300, size, f0_range), Settings())
+    wrong, given_zeros = known_roots.vowel_errors(
+        known_roots.vowels(3, 300, size, f0_range), Settings()
+    )
     assert wrong < 0.05
     assert given_zeros < 0.02
 
@@ -68,12 +71,12 @@ def test_known_vowels_have_their_formants_and_no_zeros(size, f0_range):
 def test_real_vowels_agree_with_praat(librispeech):
     rows = known_sounds.librispeech_rows(librispeech, "test-clean")[::4]
     sounds = [s for r in rows for s in known_sounds.real_sounds(librispeech / r["path"], r["sex"])]
-    assert accuracy.vowel_errors([s for s in sounds if s.poles], Settings())[0] < 0.05
+    assert known_roots.vowel_errors([s for s in sounds if s.poles], Settings())[0] < 0.05
 
 
 def test_tracking_lowers_the_errors():
-    sounds = accuracy.nasals(4, 200, (200, 200))
-    plain, tracked = (accuracy.nasal_errors(sounds, Settings(track=t))[0] for t in (False, True))
+    sounds = known_roots.nasals(4, 200, (200, 200))
+    plain, tracked = (known_roots.nasal_errors(sounds, Settings(track=t))[0] for t in (False, True))
     assert tracked < plain
 
 

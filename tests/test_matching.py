@@ -5,8 +5,9 @@ import pytest
 import soundfile
 
 import polezero_fast as pz
+from benchmarks.helpers import transmit
 from polezero_fast.verification.speech.hearing import Listener
-from tests.helpers import polezero, transmit
+from tests.helpers import polezero
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ import pytest
 import soundfile
 
 import polezero_fast as pz
-from benchmarks import nasals
+from benchmarks.accuracy import nasals
 from polezero_fast.simulate.synthesis import Tract, Voice, synthesise
 from tests.helpers import extracted, polezero, speech, write_speech, write_textgrid
 from training import known_sounds

@@ -17,7 +17,8 @@ import soundfile
 from distributed import Client
 
 import polezero_fast as pz
-from tests.helpers import COMMAND, extracted, polezero, speech, write_speech, write_textgrid
+from benchmarks.helpers import COMMAND
+from tests.helpers import extracted, polezero, speech, write_speech, write_textgrid
 
 posix = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals and limits")
 

@@ -13,7 +13,7 @@ import soxr
 from matplotlib.figure import Figure
 
 import polezero_fast as pz
-from benchmarks import accuracy, nasals, vowels
+from benchmarks.accuracy import known_roots, nasals, vowels
 from polezero_fast.simulate.synthesis import Tract, Voice, synthesise
 from tests.helpers import extracted, polezero, speech, write_speech, write_textgrid
 from training import known_sounds
@@ -146,7 +146,7 @@ def test_each_speaker_keeps_one_ceiling(tmp_path):
     ids=str,
 )
 def test_other_settings_are_right(changes):
-    assert sum(vowels.wrong_and_missing(accuracy.nasals(5, 150, (85, 130)), **changes)) < 0.02
+    assert sum(vowels.wrong_and_missing(known_roots.nasals(5, 150, (85, 130)), **changes)) < 0.02
 
 
 @pytest.mark.parametrize(
@@ -160,7 +160,7 @@ def test_settings_beyond_the_detector_are_refused_unless_the_roots_are_plain(cha
 
 @pytest.mark.parametrize("f0_hz", [300, 400])
 def test_a_high_voice_gives_nulls_and_a_status_rather_than_wrong_values(f0_hz):
-    sounds = accuracy.nasals(5, 100, (f0_hz, f0_hz))
+    sounds = known_roots.nasals(5, 100, (f0_hz, f0_hz))
     assert vowels.wrong_and_missing(sounds)[0] < 0.03
     statuses = pd.concat(pz.extract(*one[:2]).to_pandas().status for one in sounds[:20])
     assert statuses.mode().item() == "high_f0"

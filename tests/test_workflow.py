@@ -11,6 +11,7 @@ import soundfile
 import soxr
 
 import polezero_fast as pz
+from benchmarks.helpers import transmit
 from polezero_fast.corpus.sources import load_corpus
 from polezero_fast.verification.names import SYSTEMS
 from polezero_fast.verification.plan import make_plan
@@ -18,7 +19,7 @@ from polezero_fast.verification.simulation import survey_sample
 from polezero_fast.verification.speech.hearing import listening
 from polezero_fast.verification.speech.sides import split_speakers
 from polezero_fast.verification.speech.source import Reading, Source
-from tests.helpers import STORED, polezero, rewritten, transmit, write_textgrid
+from tests.helpers import STORED, polezero, rewritten, write_textgrid
 from training import known_sounds
 
 

@@ -1,6 +1,6 @@
 """How often each column holds the right root. Prints the tables of docs/accuracy.md.
 
-python -m benchmarks.accuracy ../shared/data/librispeech
+python -m benchmarks.accuracy.known_roots ../shared/data/librispeech
 """
 
 import sys

@@ -11,9 +11,9 @@ import pytest
 import soundfile
 
 import polezero_fast as pz
-from benchmarks.test_extraction import burg
+from benchmarks.helpers import COMMAND, transmit
+from benchmarks.speed.praat import burg
 from polezero_fast.corpus.sources import load_corpus
-from tests.helpers import COMMAND, transmit
 
 
 def peak_mb(arguments, folder):

@@ -1,6 +1,6 @@
 """Embeddings from a public neural encoder, to compare and fuse with. Needs Resemblyzer 0.1.4.
 
-python benchmarks/encoder.py ../shared/data/librispeech embeddings.npz
+python benchmarks/accuracy/encoder.py ../shared/data/librispeech embeddings.npz
 """
 
 import sys

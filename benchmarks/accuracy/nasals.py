@@ -1,6 +1,6 @@
 """How steady, repeatable and true the anti-formants are. Prints tables of docs/accuracy.md.
 
-python -m benchmarks.nasals path/to/librispeech [dev-clean]
+python -m benchmarks.accuracy.nasals path/to/librispeech [dev-clean]
 """
 
 import sys

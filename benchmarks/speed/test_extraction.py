@@ -8,6 +8,7 @@ import soxr
 from scipy.ndimage import binary_opening
 
 import polezero_fast as pz
+from benchmarks.speed.praat import burg
 from polezero_fast.features.frames import Excerpt, frame_count
 from polezero_fast.features.measure import measure
 from polezero_fast.features.polezero import fitting
@@ -43,10 +44,6 @@ STAGES = {
     "peaks": (roots, "choose_roots"),
     "fit of the roots": (roots, "fit_sections"),
 }
-
-
-def burg(samples, rate):
-    return parselmouth.Sound(samples, rate).to_formant_burg(0.002, 5, 4000, window_length=0.02)
 
 
 @pytest.mark.parametrize("who", ["Praat", "pz.extract"])

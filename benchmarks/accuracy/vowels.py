@@ -1,6 +1,6 @@
 """Nasalised vowels, every voice, and other settings. Prints tables of docs/accuracy.md.
 
-python -m benchmarks.vowels path/to/data [dev-clean]
+python -m benchmarks.accuracy.vowels path/to/data [dev-clean]
 """
 
 import sys
@@ -12,8 +12,8 @@ import parselmouth
 from sklearn.metrics import roc_auc_score
 
 import polezero_fast as pz
-from benchmarks import accuracy
-from benchmarks.nasals import frames_of, recordings, row
+from benchmarks.accuracy import known_roots
+from benchmarks.accuracy.nasals import frames_of, recordings, row
 from polezero_fast.simulate.synthesis import synthesise
 from training import known_sounds as known
 from training.praat_labels import CEILING_HZ, NASALS, STEP_S, VOWELS, labelled
@@ -128,7 +128,7 @@ def known_f4(seed, count, size, f0_range):
 def wrong_and_missing(sounds, **changes):
     """Of known nasals' first three poles and zeros: the shares over 150 Hz off, and null."""
     settings = pz.Settings(**changes)
-    found, truth = accuracy.first_three(
+    found, truth = known_roots.first_three(
         [s for s in sounds if s.rate >= settings.analysis_rate], settings
     )
     return np.mean(abs(found - truth) > 150), np.isnan(found).mean()
@@ -176,7 +176,7 @@ def main(data, subset="test-clean"):
     for size, f0_range in ((1, (85, 150)), (1.17, (170, 250)), (1.4, (220, 320))):
         row(f"synthetic, size {size}", known_f4(seed, 300, size, f0_range), "{:.1%}")
     print("Known nasals: wrong, null")
-    low = accuracy.nasals(seed + 7, 1000, (85, 130))
+    low = known_roots.nasals(seed + 7, 1000, (85, 130))
     for changes in (
         {},
         {"ceiling_hz": 6000},
@@ -193,7 +193,7 @@ def main(data, subset="test-clean"):
     for f0_hz in (250, 300, 400):
         row(
             f"f0 {f0_hz}",
-            wrong_and_missing(accuracy.nasals(seed + 7, 500, (f0_hz, f0_hz))),
+            wrong_and_missing(known_roots.nasals(seed + 7, 500, (f0_hz, f0_hz))),
             "{:.1%}",
         )
 

@@ -7,8 +7,8 @@ import pytest
 from llreval.quick_eval import tarnon_2_eer_cllr_mincllr
 
 import polezero_fast as pz
+from benchmarks.mixtures import as_sklearn, frames
 from polezero_fast.gmm.em import em_step
-from tests.test_gmm import as_sklearn, frames
 
 either = pytest.mark.parametrize("peer", [True, False])
 

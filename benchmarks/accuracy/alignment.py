@@ -1,6 +1,6 @@
 """How well nasals are found without transcripts, and how well a wrong transcript is noticed.
 
-python -m benchmarks.alignment ../shared/data/librispeech SCRATCH_FOLDER [STEP]
+python -m benchmarks.accuracy.alignment ../shared/data/librispeech SCRATCH_FOLDER [STEP]
 
 With a STEP, only every STEP-th file of test-clean is used.
 """

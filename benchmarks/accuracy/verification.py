@@ -1,9 +1,9 @@
 """The errors of speaker systems on unseen speakers. Prints the tables of docs/comparison.md.
 
-    python -m benchmarks.verification ../shared/data [TABLE...]
+    python -m benchmarks.accuracy.verification ../shared/data [TABLE...]
 
 The tables are systems, larger, shared, calls and papers. If ENCODER names the file that
-benchmarks/encoder.py wrote, the first includes that encoder.
+benchmarks/accuracy/encoder.py wrote, the first includes that encoder.
 """
 
 import os
@@ -17,8 +17,16 @@ import pandas as pd
 import soundfile
 
 import polezero_fast as pz
-from benchmarks import degradations
-from benchmarks.trials import copies, false_support, figures, librispeech, of_sex, scored, unseen
+from benchmarks.accuracy import degradations
+from benchmarks.accuracy.trials import (
+    copies,
+    false_support,
+    figures,
+    librispeech,
+    of_sex,
+    scored,
+    unseen,
+)
 from polezero_fast.corpus.sources import load_corpus
 from polezero_fast.verification.names import SYSTEMS
 

@@ -1,6 +1,6 @@
 """What would hold `polezero extract` back on many cores, in CPU seconds.
 
-    python -m benchmarks.scaling CORPUS [HOURS]
+    python -m benchmarks.speed.scaling CORPUS [HOURS]
 
 The corpus is repeated, by links, to that many hours (100 by default). The parent then runs in full
 over worker processes that measure nothing, and a few real tasks give the cost of the rest.

@@ -1,0 +1,1 @@
+"""Timings beside other tools, which `make bench` runs, and a study of scaling."""
