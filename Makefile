@@ -4,14 +4,19 @@ DATA ?= ../shared/data
 SCRATCH ?= scratch
 WEIGHTS ?= polezero_fast/features/resonances/weights.json
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+PYTEST := $(BIN)/python -m pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test lint bench schemas weights
+.PHONY: demo test acceptance lint bench schemas weights
 
 demo: $(VENV)/installed
 	$(BIN)/polezero demo -o demo
 
 test: $(VENV)/installed-test
-	$(BIN)/python -m pytest -q -n 2 --dist loadfile --no-loadscope-reorder
+	$(PYTEST) --ignore tests/acceptance
+
+# The tests on real speech. Each skips if its corpus is not in ../shared/data.
+acceptance: $(VENV)/installed-test
+	$(PYTEST) -ra tests/acceptance
 
 lint: $(VENV)/installed-test
 	$(BIN)/ruff check .

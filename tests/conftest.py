@@ -1,41 +1,14 @@
-import os
-from pathlib import Path
-
 import pytest
 
 import polezero_fast as pz
 from polezero_fast.simulate.synthetic import write_corpus
-
-SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+from tests.helpers import rewritten, write_speech
 
 
 def pytest_collection_modifyitems(items):
     """The longest files go first, so that neither worker ends alone with one."""
-    longest = ["test_workflow", "test_cases", "test_docs", "test_extract", "test_runs"]
+    longest = ["test_training", "test_likelihood_ratios", "test_docs", "test_extract", "test_runs"]
     items.sort(key=lambda item: item.path.stem not in longest)
-
-
-def shared(name):
-    """A corpus of real speech. Without it a test skips, except under .ci/run."""
-    if not (SHARED_DATA / name).exists():
-        give_up = pytest.fail if os.environ.get("POLEZERO_NEEDS_REAL_SPEECH") else pytest.skip
-        give_up(f"needs ../shared/data/{name}")
-    return SHARED_DATA / name
-
-
-@pytest.fixture(scope="session")
-def librispeech():
-    return shared("librispeech")
-
-
-@pytest.fixture(scope="session")
-def an4():
-    return shared("an4")
-
-
-@pytest.fixture(scope="session")
-def formats():
-    return shared("formats")
 
 
 @pytest.fixture(scope="session")
@@ -55,3 +28,21 @@ def model(reference, tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "model.pz"
     pz.train(reference, path, labels="N,M", components=2)
     return path
+
+
+@pytest.fixture
+def audio(tmp_path):
+    return write_speech(tmp_path / "a.wav")
+
+
+@pytest.fixture(scope="session")
+def sessions(strangers, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sessions")
+    return [
+        rewritten(strangers, folder / f"{s}.csv", lambda t, s=s: t[t.session == s]) for s in "ab"
+    ]
+
+
+@pytest.fixture(scope="session")
+def files(strangers):
+    return sorted(strangers.parent.glob("*/*.wav"))

@@ -56,3 +56,6 @@ def rewritten(manifest, path, change):
     table["path"] = [str(manifest.parent / name) for name in table["path"]]
     change(table).to_csv(path, index=False)
     return path
+
+
+MARKUP = "<img src=x onerror=document.title='run'><b>$x^$"
