@@ -263,10 +263,9 @@ def test_a_read_only_install_with_no_cache_works(tmp_path):
     )
     (blocked := package / "kernels" / "__pycache__").touch()
     homes = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(blocked))
-    few_kernels = "--features", "formants"
-    arguments = ["extract", write_speech(tmp_path / "a.wav"), "-o", "out", *few_kernels]
+    arguments = ["extract", write_speech(tmp_path / "a.wav"), "-o", "out"]
     subprocess.run([*COMMAND, *arguments], env=os.environ | homes, cwd=tmp_path, check=True)
     assert not list(tmp_path.rglob("*.nbi"))
     assert pd.read_parquet(tmp_path / "out").equals(
-        extracted(tmp_path / "a.wav", tmp_path / "usual", *few_kernels)
+        extracted(tmp_path / "a.wav", tmp_path / "usual")
     )

@@ -42,11 +42,9 @@ def test_every_system_tells_synthetic_speakers_apart(reference, sessions, tmp_pa
     assert table.equals(scored(model, *sessions, tmp_path / "b.parquet"))
 
 
-def test_training_repeats_exactly(reference, tmp_path):
-    few = load_corpus(reference)[:16]
-    pz.train(few, tmp_path / "once", labels="N,M", components=2)
-    pz.train(few, tmp_path / "again", labels="M,N", components=2, jobs=1)
-    assert (tmp_path / "again").read_bytes() == (tmp_path / "once").read_bytes()
+def test_training_repeats_exactly(reference, model, tmp_path):
+    pz.train(reference, tmp_path / "again", labels="M,N", components=2, jobs=1)
+    assert (tmp_path / "again").read_bytes() == model.read_bytes()
 
 
 @pytest.mark.parametrize(
@@ -119,11 +117,10 @@ def test_a_dataset_without_its_audio_still_trains_and_a_changed_one_gets_no_repo
 
 def test_nasals_join_all_speech_only_where_the_phone_set_is_known(reference, tmp_path, caplog):
     corpus = shutil.copytree(reference.parent, tmp_path / "corpus")
-    few = load_corpus(corpus / "manifest.csv")[:20]
-    assert pz.train(few, components=4).labels == ["speech", "/n/", "/m/"]
+    assert pz.train(corpus / "manifest.csv", components=4).labels == ["speech", "/n/", "/m/"]
     for grid in corpus.glob("*/*.TextGrid"):  # in SAMPA, N and M are not /n/ and /m/
         grid.write_text(re.sub('"(AA|IY|EH)"', '"a:"', grid.read_text()))
-    assert pz.train(few, components=4).labels == ["speech"]
+    assert pz.train(corpus / "manifest.csv", components=4).labels == ["speech"]
     assert "/n/ and /m/ are left out" in caplog.text
 
 
