@@ -81,11 +81,23 @@ def test_a_shared_condition_gives_no_false_strength(model, men, unseen, tmp_path
 
 
 def test_other_populations_give_no_false_strength(model, librispeech):
-    for recordings in (
-        trials.unseen(librispeech.parent, "an4", 4),
-        trials.unseen(librispeech.parent, "children", 2),
+    """Withholding every trial would give no false support, so some must get the right answer.
+
+    The floors on same-speaker trials are low because the checks withhold most of them: 14 of
+    AN4's 126 get a ratio, and 2 of the children's 24.
+    """
+    # The least shares: of trials given a ratio, of different-speaker trials under LR 1, and of
+    # same-speaker trials over it. A withheld trial counts against each.
+    for corpus, every, given, rejected, supported in (
+        ("an4", 4, 0.5, 0.47, 0.09),  # measured: 0.56, 0.53 and 0.11
+        ("children", 2, 0.32, 0.35, 0.08),  # measured: 0.38, 0.40 and 0.083
     ):
-        assert trials.false_support(trials.scored(model, recordings, recordings)) <= 0.03
+        recordings = trials.unseen(librispeech.parent, corpus, every)
+        table = trials.scored(model, recordings, recordings)
+        assert trials.false_support(table) <= 0.03, corpus
+        assert table.log10_lr.notna().mean() >= given, corpus
+        assert (table.log10_lr[~table.target] < 0).mean() >= rejected, corpus
+        assert (table.log10_lr[table.target] > 0).mean() >= supported, corpus
 
 
 def test_a_case_adds_up_and_less_speech_never_widens_its_bounds(model, chapters, tmp_path):
