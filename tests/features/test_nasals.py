@@ -20,6 +20,18 @@ def test_tube_nasals():
         assert level == "frames" or held >= 0.85
 
 
+def test_a_kind_of_nose_that_the_detector_never_trained_on():
+    """The 400 tubes with two nasal passages that docs/accuracy.md reports on."""
+    scores = nasals.truth_scores(nasals.tube_nasals(1, 400, passages=2))
+    found, real, _, _ = scores["frames"]
+    assert found >= 0.83  # documented: 85%
+    assert real >= 0.92  # 94%
+    found, real, held, _ = scores["tokens"]
+    assert found >= 0.81  # 83%
+    assert real >= 0.92  # 94%
+    assert held >= 0.92  # 95%
+
+
 def test_a_swinging_zero_is_followed():
     error_hz, missing = nasals.swing_error(120)
     assert error_hz < 40
