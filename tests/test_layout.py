@@ -1,0 +1,38 @@
+"""Imports among the repository's top folders run one way."""
+
+import ast
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+# Each may import from those before it.
+LAYERS = ["polezero_fast", "training", "benchmarks", "tests"]
+
+
+def imports(folder):
+    """Each file under a folder, with the parts of each dotted name that it imports."""
+    paths = sorted((ROOT / folder).rglob("*.py"))
+    assert paths
+    for path in paths:
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                module = node.module.split(".") if getattr(node, "module", None) else []
+                for alias in node.names:
+                    yield path.relative_to(ROOT), [*module, *alias.name.split(".")]
+
+
+@pytest.mark.parametrize("folder", LAYERS[:-1])
+def test_a_folder_imports_nothing_from_a_later_one(folder):
+    later = LAYERS[LAYERS.index(folder) + 1 :]
+    assert [(path, name) for path, name in imports(folder) if name[0] in later] == []
+
+
+@pytest.mark.parametrize("folder", ["benchmarks", "tests"])
+def test_nothing_imports_a_test_module(folder):
+    """What two of them share belongs in a module of helpers, or in a conftest.py."""
+    assert [
+        (path, name)
+        for path, name in imports(folder)
+        if any(part.startswith("test_") for part in name)
+    ] == []
