@@ -1,10 +1,11 @@
 from . import plots as plots
 from .corpus.recording import Recording as Recording
 from .corpus.segments import Selection as Selection
-from .demo import demo as demo
+from .demonstration import demo as demo
 from .errors import PolezeroError as PolezeroError
 from .export.tables import estimates as estimates
 from .export.tables import export as export
+from .extraction import extract_corpus as extract_corpus
 from .features.polezero.fitting import Fit as Fit
 from .features.polezero.fitting import fit_spectra as fit_spectra
 from .features.settings import Settings as Settings
@@ -17,8 +18,7 @@ from .gmm.mixture import Mixture as Mixture
 from .gmm.score import score as score
 from .pipeline.align_run import Aligned as Aligned
 from .pipeline.align_run import align as align
-from .pipeline.corpus_run import Summary as Summary
-from .pipeline.corpus_run import extract_corpus as extract_corpus
+from .pipeline.dataset_run import Summary as Summary
 from .pipeline.in_memory import extract as extract
 from .plots.files import plot as plot
 from .report.case import compare as compare

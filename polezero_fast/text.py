@@ -8,19 +8,26 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import islice
+from operator import eq
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
 from charset_normalizer import from_bytes
 
 from polezero_fast.errors import PolezeroError
 
 MAX_TEXT_MB = 128
 MAX_TABLE_MB = 1024
-_TITLE_ROWS = 30
+_SEPARATORS = ",;\t|"
+# The header is sought in so many rows, and so much text.
+_TITLE_ROWS, _HEADER_CHARACTERS = 30, 2**20
 _SIGNS = re.compile(r"[\W_]+")
+
+Naming = Callable[[list[str]], list[str] | None]
 
 
 def read_text(path: str | Path, limit_mb: int = MAX_TEXT_MB) -> str:
@@ -58,34 +65,121 @@ def column_key(name: str) -> str:
     return _SIGNS.sub("_", name.lower()).strip("_") or name.strip()
 
 
+class CsvTable:
+    """A user's table, under whichever separator it has, and with any title above its header.
+
+    Attributes:
+        names: Our name for each column. A column whose name is empty is passed over.
+    """
+
+    def __init__(self, path: str | Path, text: str, naming: Naming) -> None:
+        """``naming`` gives our names for a row's cells, or None if that row is no header."""
+        self._path, self._text, self._naming = path, text, naming
+        self.names: list[str] = []
+        for self._separator in _SEPARATORS:
+            reader = self._reader(text[:_HEADER_CHARACTERS])
+            with suppress(csv.Error):  # a quote that is never closed, under this separator
+                for row in islice(reader, _TITLE_ROWS):
+                    if names := naming(row):
+                        self.names, self._header, self._header_line = names, row, reader.line_num
+                        return
+
+    def rows(self) -> Iterator[tuple[int, dict[str, str]]]:
+        """The line number and cells of each row that is neither empty nor the header again."""
+        reader, names, header = self._reader(self._text), self.names, _folded(self._header)
+        try:
+            while reader.line_num < self._header_line:
+                next(reader)
+            for row in reader:
+                cells = [cell.strip() for cell in row]
+                if any(cells[len(names) :]):
+                    raise PolezeroError(
+                        f"{self._path}, line {reader.line_num}: more cells than the header has "
+                        "names. Put quotes around a cell that holds the separator."
+                    )
+                if any("\n" in c and len(c.split(self._separator)) > len(names) for c in cells):
+                    raise csv.Error(f"a quote before line {reader.line_num} swallows other rows")
+                is_header = any(map(eq, _folded(cells), header)) and self._naming(cells) == names
+                if any(cells) and not is_header:
+                    cells += [""] * (len(names) - len(cells))
+                    yield reader.line_num, {n: c for n, c in zip(names, cells, strict=False) if n}
+        except csv.Error as error:
+            raise PolezeroError(
+                f"{self._path} is not valid CSV: {error}. Check its quotes."
+            ) from error
+
+    def columns(self) -> dict[str, pa.ChunkedArray]:
+        """The same cells by column, though perhaps with spaces around them."""
+        if (columns := self._regular_columns()) is not None:
+            return columns
+        cells: dict[str, list[str]] = {name: [] for name in self.names if name}
+        for _, row in self.rows():
+            for name, column in cells.items():
+                column.append(row[name])
+        return {name: pa.chunked_array([column], pa.string()) for name, column in cells.items()}
+
+    def _reader(self, text: str) -> Any:
+        stream = io.StringIO(text, newline="")
+        return csv.reader(stream, delimiter=self._separator, skipinitialspace=True)
+
+    def _regular_columns(self) -> dict[str, pa.ChunkedArray] | None:
+        """Arrow splits a table far faster, if it has nothing that ``rows`` has a rule for."""
+        import pyarrow.compute as pc
+        import pyarrow.csv
+
+        if self._header_line > 1:
+            return None
+        places = [str(n) for n in range(len(self.names))]
+        # Arrow's own memory: if its threads free Python's while the interpreter exits, it aborts.
+        copy = pa.BufferOutputStream()
+        copy.write(self._text.encode())
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(copy.getvalue()),
+                pyarrow.csv.ReadOptions(column_names=places, skip_rows=1, use_threads=False),
+                pyarrow.csv.ParseOptions(delimiter=self._separator, newlines_in_values=True),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(places, pa.string())),
+            )
+        except pa.ArrowInvalid:
+            return None
+        named = [n for n, name in enumerate(self.names) if name]
+        firsts = pc.utf8_trim_whitespace(table[named[0]])
+        if any(
+            pc.index(firsts, cell).as_py() >= 0 for cell in ("", self._header[named[0]].strip())
+        ):
+            return None  # an empty row, or the header again
+        if '"' in self._text and any(
+            pc.any(pc.match_substring_regex(column, '["\n\r]')).as_py() for column in table.columns
+        ):
+            return None
+        return {self.names[n]: table[n] for n in named}
+
+
 def read_rows(
     path: str | Path, known: dict[str, str], needed: set[str]
 ) -> Iterator[tuple[int, dict[str, str]]]:
-    """The line number and cells of each row of a table, by column name.
+    """The ``CsvTable.rows`` of a file, whose header is the first row with all ``needed`` names.
 
-    The header is the first row that names all ``needed`` columns, under whichever separator does
-    so. ``known`` maps each accepted spelling of a name, as its ``column_key``, to the name itself.
+    ``known`` maps each accepted spelling of a name, as its ``column_key``, to the name itself.
     """
-    stream = io.StringIO(read_text(path, MAX_TABLE_MB), newline="")
-    try:
-        reader, names = _header(stream, known, needed, path)
-        for row in reader:
-            cells = [cell.strip() for cell in row]
-            if any(cells[len(names) :]):
-                raise PolezeroError(
-                    f"{path}, line {reader.line_num}: more cells than the header has names. "
-                    "Put quotes around a cell that holds the separator."
-                )
-            if any(
-                "\n" in cell and len(cell.split(reader.dialect.delimiter)) > len(names)
-                for cell in cells
-            ):
-                raise csv.Error(f"a quote before line {reader.line_num} swallows other rows")
-            if any(cells) and not _is_header(cells, names, known):
-                cells += [""] * (len(names) - len(cells))
-                yield reader.line_num, {n: c for n, c in zip(names, cells, strict=False) if n}
-    except csv.Error as error:
-        raise PolezeroError(f"{path} is not valid CSV: {error}. Check its quotes.") from error
+
+    def naming(row: list[str]) -> list[str] | None:
+        names = [known.get(column_key(cell), cell.strip()) for cell in row]
+        return names if needed <= set(names) else None
+
+    table = CsvTable(path, read_text(path, MAX_TABLE_MB), naming)
+    if not table.names:
+        raise PolezeroError(
+            f"{path} has no header row that names {', '.join(sorted(needed))}. Add one."
+        )
+    check_distinct([name.lower() for name in table.names], path)
+    return table.rows()
+
+
+def check_distinct(names: list[str], path: object) -> None:
+    """Refuse a table that has two columns of one name."""
+    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
+        raise PolezeroError(f"{path} has two columns for {min(repeated)}. Keep one.")
 
 
 def seconds(text: str, place: str) -> float:
@@ -99,28 +193,5 @@ def seconds(text: str, place: str) -> float:
     return value
 
 
-def _names(row: list[str], known: dict[str, str]) -> list[str]:
-    return [known.get(column_key(cell), cell.strip()) for cell in row]
-
-
-def _is_header(cells: list[str], names: list[str], known: dict[str, str]) -> bool:
-    """Tables that were joined repeat it. The first cell settles nearly every row."""
-    return _names(cells[:1], known) == names[:1] and _names(cells, known) == names
-
-
-def _header(
-    stream: io.StringIO, known: dict[str, str], needed: set[str], path: str | Path
-) -> tuple[Any, list[str]]:
-    for separator in ",;\t|":
-        stream.seek(0)
-        reader = csv.reader(stream, delimiter=separator, skipinitialspace=True)
-        for row in islice(reader, _TITLE_ROWS):
-            names = _names(row, known)
-            if needed <= set(names):
-                counts = Counter(name.lower() for name in names if name)
-                if repeated := {name for name, count in counts.items() if count > 1}:
-                    raise PolezeroError(f"{path} has two columns for {min(repeated)}. Keep one.")
-                return reader, names
-    raise PolezeroError(
-        f"{path} has no header row that names {', '.join(sorted(needed))}. Add one."
-    )
+def _folded(cells: list[str]) -> list[str]:
+    return [cell.strip().lower() for cell in cells]

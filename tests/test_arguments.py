@@ -12,12 +12,16 @@ import polezero_fast as pz
 NOISE = np.random.default_rng(0).normal(size=1600)
 CALLS = {
     name: found
-    for module in (pz, pz.plots, pz.metrics)
+    for module in (pz, pz.plots)
     for name in dir(module)
     if inspect.isfunction(found := getattr(module, name))
-    and found.__module__ == module.__name__
-    and not name.startswith("_")
-} | {name: getattr(pz, name) for name in ("Dataset", "Mixture", "Recording", "Settings")}
+}
+CALLS |= {k: getattr(pz.metrics, k) for k in ("eer", "cllr", "min_cllr", "min_dcf", "act_dcf")}
+CALLS |= {name: getattr(pz, name) for name in ("Dataset", "Mixture", "Recording", "Settings")}
+REQUIRED = {
+    "Mixture": {"weights": np.ones(1), "means": np.zeros((1, 1)), "covariances": np.ones((1, 1))},
+    "Recording": {"path": "a.wav"},
+}
 
 
 @pytest.mark.parametrize("call", CALLS)
@@ -25,7 +29,7 @@ def test_every_argument_is_checked_before_any_work(call):
     for name, parameter in inspect.signature(CALLS[call]).parameters.items():
         if parameter.kind is not parameter.VAR_KEYWORD:
             with pytest.raises(pz.PolezeroError, match=f"^{name} cannot be"):
-                CALLS[call](**{name: object()})
+                CALLS[call](**REQUIRED.get(call, {}) | {name: object()})
 
 
 @pytest.mark.parametrize(

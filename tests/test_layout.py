@@ -1,6 +1,9 @@
-"""Imports among the repository's top folders run one way."""
+"""Imports among the repository's top folders run one way, and no name hides another."""
 
 import ast
+import subprocess
+import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -36,3 +39,27 @@ def test_nothing_imports_a_test_module(folder):
         for path, name in imports(folder)
         if any(part.startswith("test_") for part in name)
     ] == []
+
+
+def test_every_class_has_a_name_of_its_own():
+    names = Counter(
+        node.name
+        for path in (ROOT / "polezero_fast").rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text("utf-8")))
+        if isinstance(node, ast.ClassDef)
+    )
+    assert len(names) > 100
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+@pytest.mark.parametrize("first", ["pz.export", "pass"])
+def test_no_public_function_hides_a_module(first):
+    """Whether the function or the package of the same name is imported first."""
+    package = ROOT / "polezero_fast"
+    paths = (p for p in sorted(package.rglob("*.py")) if not p.name.startswith("__"))
+    names = [".".join(path.relative_to(ROOT).with_suffix("").parts) for path in paths]
+    assert "polezero_fast.export.tables" in names
+    lines = ["import inspect, polezero_fast as pz", first]
+    lines += [f"import {name} as found; assert found.__name__ == {name!r}" for name in names]
+    lines.append("assert inspect.isfunction(pz.export) and inspect.isfunction(pz.demo)")
+    subprocess.run([sys.executable, "-c", "\n".join(lines)], check=True)

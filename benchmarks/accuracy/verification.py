@@ -28,7 +28,7 @@ from benchmarks.accuracy.trials import (
     unseen,
 )
 from polezero_fast.corpus.sources import load_corpus
-from polezero_fast.verification.names import SYSTEMS
+from polezero_fast.verification.names import USUAL_SYSTEMS
 
 ERRORS = "| | EER % | Cllr | minimum Cllr | withheld % |\n|---|---|---|---|---|"
 
@@ -175,7 +175,7 @@ def papers(data, folder):
         for r in librispeech(data, subset)
     ]
     print(ERRORS)
-    for name, found in pz.evaluate(corpus, folder, SYSTEMS, labels="N")["systems"].items():
+    for name, found in pz.evaluate(corpus, folder, USUAL_SYSTEMS, labels="N")["systems"].items():
         if "+" not in name:
             errors(name, found)
 

@@ -22,17 +22,19 @@ import pyarrow.parquet as pq
 import soundfile
 from numba.extending import is_jitted
 
+import polezero_fast as pz
 from polezero_fast.audio import identity
 from polezero_fast.corpus.sources import load_corpus
-from polezero_fast.pipeline import corpus_run, resume
+from polezero_fast.pipeline import dataset_run, parts
+from polezero_fast.pipeline.loading import LoadedCorpus
 from polezero_fast.store.staging import Staging
 
 PROCESSES, REAL_TASKS = 5, 3
 START_UP = """
 import time
-from polezero_fast.pipeline import corpus_run
+from polezero_fast.pipeline import dataset_run
 imported = time.process_time()
-corpus_run._compile(corpus_run.Settings())
+dataset_run._compile(dataset_run.Settings())
 print(imported, time.process_time())
 """
 
@@ -70,30 +72,31 @@ def timed(spent, places):
     return stack
 
 
-def measure_nothing(job, task, path, earlier):
+def measure_nothing(job, footer, task, path, earlier):
     path.touch()
-    return resume.Done(task.seconds, 0, [], False)
+    return parts.Done(0, [], False)
 
 
 def parent(corpus, output):
     """The parent's time by stage, and the calls that it gave out."""
-    spent, calls, run_all = Counter(), [], corpus_run.run_all
+    spent, calls, run_all = Counter(), [], dataset_run.run_all
 
     def run_nothing(function, given, *options):
         calls.extend(given)
         return run_all(measure_nothing, given, *options)
 
     stages = {
-        "listing": (corpus_run, "load_corpus"),
-        "headers": (corpus_run, "probe_all"),
-        "planning": (corpus_run, "plan"),
-        "dispatch": (corpus_run, "_complete_all"),
+        "listing": (LoadedCorpus, "open"),
+        "headers": (LoadedCorpus, "pieces"),
+        "planning": (dataset_run, "plan"),
+        "planning keys": (parts.Task, "of"),
+        "dispatch": (dataset_run, "_complete_all"),
         "publishing": (Staging, "publish"),
     }
-    corpus_run._compile(corpus_run.Settings())  # this counts as start-up
-    with patch.object(corpus_run, "run_all", run_nothing), timed(spent, stages):
+    dataset_run._compile(dataset_run.Settings())  # this counts as start-up
+    with patch.object(dataset_run, "run_all", run_nothing), timed(spent, stages):
         start = time.process_time()
-        corpus_run.extract_corpus(corpus, output, jobs=PROCESSES)
+        pz.extract_corpus(corpus, output, jobs=PROCESSES)
         spent["the rest"] = time.process_time() - start - spent.total()
     return spent, calls
 
@@ -116,13 +119,17 @@ def tasks(calls, folder):
     spent, done = Counter(), []
     with timed(spent, stages):
         start = time.process_time()
-        for job, task, *_ in calls:
-            done.append(resume.complete(job, task, folder / task.key, None))
+        for job, footer, task, *_ in calls:
+            done.append(parts.complete(job, footer, task, folder / task.key, None))
         spent["Python and NumPy, which may hold the GIL"] = (
             time.process_time() - start - spent.total()
         )
-    size = sum((folder / task.key).stat().st_size for _, task, *_ in calls)
-    return spent, sum(one.seconds for one in done), size / sum(one.rows for one in done)
+    size = sum((folder / task.key).stat().st_size for _, _, task, *_ in calls)
+    return (
+        spent,
+        sum(task.seconds for _, _, task, *_ in calls),
+        size / sum(one.rows for one in done),
+    )
 
 
 def longest_queue(lengths, workers):
@@ -140,7 +147,7 @@ def main(corpus, hours=100):
         work, audio_s, frame_bytes = tasks(calls[len(calls) // 2 :][:REAL_TASKS], Path(scratch))
     started = subprocess.check_output([sys.executable, "-c", START_UP])
     import_s, start_s = map(float, started.split())
-    lengths = [task.seconds * work.total() / audio_s for _, task, *_ in calls]
+    lengths = [task.seconds * work.total() / audio_s for _, _, task, *_ in calls]
     serial_s, total_s = start_s + serial.total(), start_s + serial.total() + sum(lengths)
     print(f"{hours} h, {files:,} files, {len(calls):,} tasks, {total_s:.0f} s on one core")
     print(f"Start-up of a process: {start_s:.2f} s, of which imports {import_s:.2f} s")

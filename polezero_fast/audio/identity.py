@@ -7,10 +7,10 @@ import os
 from collections.abc import Sequence
 from functools import lru_cache
 
-Fingerprint = tuple[int, int, int]
+FileStamp = tuple[int, int, int]
 
 
-def fingerprint(path: str) -> Fingerprint:
+def file_stamp(path: str) -> FileStamp:
     """A file's size, mtime and ctime. The ctime changes even if a tool restores the mtime."""
     status = os.stat(path)  # noqa: PTH116 (pathlib takes five times as long)
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns
@@ -23,22 +23,22 @@ def sha256(path: str | os.PathLike[str]) -> str:
 
 
 @lru_cache(maxsize=1024)
-def content_hash(path: str, expected: Fingerprint) -> str | None:
-    """The file's SHA-256, or None if it cannot be read or its fingerprint is another by now."""
+def content_hash(path: str, expected: FileStamp) -> str | None:
+    """The file's SHA-256, or None if it cannot be read or its stamp is another by now."""
     try:
         found = sha256(path)
-        return found if fingerprint(path) == expected else None
+        return found if file_stamp(path) == expected else None
     except OSError:
         return None
 
 
 def has_contents(path: str, was: Sequence[int], known_hash: str | None) -> bool:
-    """Whether this file holds what one with the fingerprint ``was`` and this hash did.
+    """Whether this file holds what one with the stamp ``was`` and this hash did.
 
     With no hash, as in format version 1, the size and the mtime decide.
     """
     try:
-        now = fingerprint(path)
+        now = file_stamp(path)
     except OSError:
         return False
     if known_hash is None or list(now) == list(was):

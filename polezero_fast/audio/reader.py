@@ -10,8 +10,6 @@ from typing import NamedTuple
 import numpy as np
 import soundfile
 
-from polezero_fast.audio.identity import Fingerprint as Fingerprint
-from polezero_fast.audio.identity import fingerprint as fingerprint
 from polezero_fast.audio.lengths import flac, headers, mpeg, ogg
 from polezero_fast.audio.lengths.raw import CUT_SHORT, LengthError, Raw
 from polezero_fast.errors import PolezeroError

@@ -8,7 +8,6 @@ import click
 
 from polezero_fast.cli import options
 from polezero_fast.cli.messages import exit_if_left_out
-from polezero_fast.verification.names import SYSTEMS
 
 
 @click.command()
@@ -19,12 +18,13 @@ from polezero_fast.verification.names import SYSTEMS
 @click.option("--note", default="", help="A line for the top of the report.")
 @click.option("--labelled-by", metavar="TEXT", default="", help="Who or what made the annotations.")
 @click.option("--sex", metavar="M|F", help="Of the reference speakers.  [default: from the case]")
-@click.option("--system", type=click.Choice(SYSTEMS), help="[default: polezero]")
+@options.system(None)
 @options.labels("as for train")
 @options.conditions
 @click.option("--seed", type=click.IntRange(0), metavar="N", help="For every random choice.")
 @click.option("--save-model", metavar="MODEL", help="Keep the model that is built.")
 @options.reading
+@options.scheduler
 @click.option("--known-tier", metavar="TIER", help="--tier for the known side alone.")
 @click.option("--questioned-tier", metavar="TIER", help="--tier for the questioned side alone.")
 @click.option("--known-channel", metavar="N", help="--channel for the known side alone.")
@@ -41,7 +41,7 @@ def compare(
     exit status is 1.
     """
     from polezero_fast.corpus.sources import is_corpus
-    from polezero_fast.report.case import caveats
+    from polezero_fast.forensic.caveats import caveats
     from polezero_fast.report.case import compare as run
 
     case = run(model, known, questioned, output, progress=True, **choices)

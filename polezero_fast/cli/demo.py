@@ -11,6 +11,6 @@ from polezero_fast.cli import options
 @options.output("DIR", "Folder for the demo.", default="demo", show_default=True)
 def demo(output: str) -> None:
     """Run the whole chain on synthetic speakers."""
-    from polezero_fast.demo import demo as run
+    from polezero_fast.demonstration import demo as run
 
     click.echo(f"Open {run(output)}. Beside it are case.html, spectrogram.png and tokens.csv.")

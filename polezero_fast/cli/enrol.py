@@ -15,6 +15,7 @@ from polezero_fast.cli.messages import exit_if_left_out
 @options.corpus
 @options.output("SPEAKERS", "File for the speaker models.")
 @options.reading
+@options.scheduler
 def enrol(model: str, corpus: tuple[str, ...], output: str, **choices: Any) -> None:
     """Make speaker models to score against later."""
     from polezero_fast.verification.enrolment import enrol as run

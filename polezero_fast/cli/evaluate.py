@@ -8,13 +8,13 @@ import click
 
 from polezero_fast.cli import options
 from polezero_fast.cli.messages import exit_if_left_out
-from polezero_fast.verification.names import PROTOCOLS, SIMULATED_SIDES, SYSTEMS
+from polezero_fast.verification.names import PROTOCOLS, SIMULATED_SIDES, USUAL_SYSTEMS
 
 
 @click.command()
 @options.corpus
 @options.output("DIR", "Folder for report.html, metrics.json and scores.parquet.")
-@click.option("--systems", metavar="A,B", help=f"From {', '.join(SYSTEMS)}.")
+@click.option("--systems", metavar="A,B", help=f"From {', '.join(USUAL_SYSTEMS)}.")
 @click.option("--protocol", type=click.Choice(PROTOCOLS), default="paper1", show_default=True)
 @options.labels("as for train, or N,M for paper2")
 @options.conditions
@@ -35,6 +35,7 @@ from polezero_fast.verification.names import PROTOCOLS, SIMULATED_SIDES, SYSTEMS
 @options.narrowband
 @options.seed
 @options.reading
+@options.scheduler
 def evaluate(corpus: tuple[str, ...], output: str, **choices: Any) -> None:
     """Run a speaker-verification experiment.
 

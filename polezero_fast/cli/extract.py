@@ -16,6 +16,7 @@ _PROBLEM_WORDS = {
     "no_match": "Recordings with no matching label",
     "empty_segment": "Segments that gave no frame",
     "no_labels": "Recordings measured without their labels",
+    "no_nasals": "Recordings whose annotation has no /n/ or /m/",
     "several_speakers": "Recordings of several speakers, measured without labels",
     "failed": "Failed recordings",
 }
@@ -35,7 +36,13 @@ def _shard(context: click.Context, parameter: click.Parameter, text: str) -> tup
 @options.reading
 @click.option("--features", metavar="A,B", help=f"From {', '.join(KINDS)}.  [default: polezero]")
 @options.analysis
-@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+@click.option(
+    "--for",
+    "for_model",
+    metavar="MODEL",
+    help="Store what this speaker model needs, so that it can score without the audio.",
+)
+@options.scheduler
 @click.option(
     "--shard",
     metavar="I/N",
@@ -49,7 +56,7 @@ def extract(corpus: tuple[str, ...], output: str, **choices: Any) -> None:
     Run the same command again to finish a stopped run, or to take in changed files.
     The exit status is 1 if any recording failed; all others are still measured.
     """
-    from polezero_fast.pipeline.corpus_run import extract_corpus
+    from polezero_fast.extraction import extract_corpus
 
     summary = extract_corpus(corpus, output, progress=True, **choices)
     measured = summary.recordings - len({problem.recording for problem in summary.failed})

@@ -7,12 +7,14 @@ from typing import Any
 import click
 
 from polezero_fast.features.settings import EFFORTS, PRESETS, ROOT_RULES, WINDOWS
+from polezero_fast.verification.names import USUAL_SYSTEMS
 
 Decorator = Callable[[Any], Any]
 
 corpus = click.argument("corpus", nargs=-1, required=True)
 model = click.argument("model")
 jobs = click.option("-j", "--jobs", type=int, metavar="N", help="Workers.  [default: all cores]")
+scheduler = click.option("--scheduler", metavar="ADDRESS", help="Measure on this Dask cluster.")
 channel = click.option("--channel", metavar="N", help="Channel to use, counted from 1.")
 seed = click.option(
     "--seed", type=click.IntRange(0), metavar="N", default=0, help="For every random choice."
@@ -84,6 +86,12 @@ analysis = together(
         help="Steady tracks (the default), or each frame fitted alone as in the papers.",
     ),
 )
+
+
+def system(default: str | None) -> Decorator:
+    """``--system``. The library checks the name, against its table of recipes."""
+    meaning = f"Such as {', '.join(USUAL_SYSTEMS)}.  [default: polezero]"
+    return click.option("--system", metavar="NAME", default=default, help=meaning)
 
 
 def output(metavar: str, meaning: str, **details: Any) -> Decorator:

@@ -19,6 +19,7 @@ from polezero_fast.cli.messages import exit_if_left_out
     "--trials", metavar="FILE", help="Score only these pairs: a CSV, Kaldi, VoxCeleb or NIST list."
 )
 @options.reading
+@options.scheduler
 def score(
     model: str, enrol: tuple[str, ...], test: tuple[str, ...], output: str, **choices: Any
 ) -> None:

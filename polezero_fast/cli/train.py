@@ -8,13 +8,12 @@ import click
 
 from polezero_fast.cli import options
 from polezero_fast.cli.messages import exit_if_left_out
-from polezero_fast.verification.names import SYSTEMS
 
 
 @click.command()
 @options.corpus
 @options.output("MODEL", "File for the model.")
-@click.option("--system", type=click.Choice(SYSTEMS), default="polezero", show_default=True)
+@options.system("polezero")
 @options.labels("all speech; N for the papers' systems")
 @options.conditions
 @click.option(
@@ -30,6 +29,7 @@ from polezero_fast.verification.names import SYSTEMS
 @click.option("--map-iterations", type=int, metavar="N", help="Passes of MAP adaptation.")
 @options.seed
 @options.reading
+@options.scheduler
 def train(corpus: tuple[str, ...], output: str, **choices: Any) -> None:
     """Build a calibrated model from reference speakers.
 

@@ -23,12 +23,12 @@ CHUNK_S = (15, 30)  # shortest and longest; set by judgement
 _LAG_S = 0.006
 
 
-class Utterance(NamedTuple):
+class AlignmentChunk(NamedTuple):
     """Samples of a recording that can be aligned on their own.
 
     Attributes:
         words: Its share of the transcript, if there is one.
-        heard: The words that were recognised in it, once they have been.
+        recognised: The words that were recognised in it, once they have been.
     """
 
     recording: Recording
@@ -36,7 +36,7 @@ class Utterance(NamedTuple):
     start: int
     stop: int
     words: list[str] | None = None
-    heard: list[str] | None = None
+    recognised: list[str] | None = None
 
 
 class Labelled(NamedTuple):
@@ -47,7 +47,7 @@ class Labelled(NamedTuple):
     misfit: bool
 
 
-def chunks_of(recording: Recording) -> tuple[list[Utterance], float]:
+def chunks_of(recording: Recording) -> tuple[list[AlignmentChunk], float]:
     """The chunks that hold any sound, and the duration of the whole file."""
     chunks = []
     with open_audio(recording.path, recording.channel) as reader:
@@ -63,26 +63,26 @@ def chunks_of(recording: Recording) -> tuple[list[Utterance], float]:
                 quietest = int((energy[span:] - energy[:-span]).argmin())
                 samples = samples[: shortest + quietest + span // 2]
             if np.ptp(samples) > 0:
-                chunks.append(Utterance(recording, rate, position, position + len(samples)))
+                chunks.append(AlignmentChunk(recording, rate, position, position + len(samples)))
             position += len(samples)
         return chunks, reader.info.duration_s
 
 
-def recognise(chunk: Utterance) -> list[str]:
-    """The words that are heard in a chunk."""
+def recognise(chunk: AlignmentChunk) -> list[str]:
+    """The words that are recognised in a chunk."""
     return sphinx.recognised(_pcm(chunk))
 
 
-def label(chunk: Utterance) -> Labelled:
+def label(chunk: AlignmentChunk) -> Labelled:
     """Align a chunk's transcript if that fits, or else the words that are recognised."""
-    audio, heard = _pcm(chunk), chunk.heard
+    audio, recognised = _pcm(chunk), chunk.recognised
     path = None if chunk.words is None else sphinx.aligned(audio, chunk.words)
     if path is not None and chunk.words and not sphinx.plainly_fits(path):
-        heard = sphinx.recognised(audio) if heard is None else heard
-        path = path if sphinx.rivals(audio, chunk.words, heard) else None
+        recognised = sphinx.recognised(audio) if recognised is None else recognised
+        path = path if sphinx.rivals(audio, chunk.words, recognised) else None
     misfit = path is None and bool(chunk.words)
     if path is None:
-        path = sphinx.aligned(audio, sphinx.recognised(audio) if heard is None else heard)
+        path = sphinx.aligned(audio, sphinx.recognised(audio) if recognised is None else recognised)
 
     def time_s(frame: int) -> float:
         return round(chunk.start / chunk.rate + _LAG_S + frame / sphinx.FRAMES_PER_S, 4)
@@ -106,7 +106,7 @@ def _read(reader: Reader, start: int, stop: int) -> np.ndarray:
     return np.nan_to_num(reader.read(start, stop), posinf=0, neginf=0).astype(float)
 
 
-def _pcm(chunk: Utterance) -> bytes:
+def _pcm(chunk: AlignmentChunk) -> bytes:
     with open_audio(chunk.recording.path, chunk.recording.channel) as reader:
         samples = _read(reader, chunk.start, chunk.stop)
     resampled = soxr.resample(samples - samples.mean(), chunk.rate, sphinx.RATE)

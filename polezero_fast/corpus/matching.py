@@ -15,7 +15,8 @@ from typing import NamedTuple
 from polezero_fast.annotations.formats import read_annotation, timit_words
 from polezero_fast.annotations.segment_tables import FILE_SUFFIXES
 from polezero_fast.annotations.timeline import Timeline
-from polezero_fast.audio.reader import AUDIO_SUFFIXES, fingerprint, parse_channel
+from polezero_fast.audio.identity import file_stamp
+from polezero_fast.audio.reader import AUDIO_SUFFIXES, parse_channel
 from polezero_fast.corpus.folders import composed, split_path
 from polezero_fast.corpus.recording import Recording, file_name
 from polezero_fast.errors import PolezeroError
@@ -246,9 +247,9 @@ _READING = Lock()
 
 def parsed(path: str, sample_rate: int = 1) -> Annotation:
     """An annotation, read once for all the recordings that share it."""
-    key: tuple[object, ...] = path, fingerprint(path)
+    key: tuple[object, ...] = path, file_stamp(path)
     if path.lower().endswith(".phn"):
-        key += sample_rate, fingerprint(timit_words(path) or path)
+        key += sample_rate, file_stamp(timit_words(path) or path)
     with _READING:
         if key not in _kept:
             _kept[key] = Annotation(path, sample_rate)

@@ -61,10 +61,10 @@ def with_rivals_noted(recordings: Sequence[Recording]) -> list[Recording]:
     ]
 
 
-def side_by_side(
+def with_shared_annotations_resolved(
     one: Sequence[Recording], other: Sequence[Recording]
 ) -> tuple[list[Recording], list[Recording]]:
-    """Two corpora that were loaded apart, as the sides of trials are, and may share annotations."""
+    """Resolve the annotations shared by two corpora that were loaded apart, as a trial's are."""
     users = {r.annotation: r for r in one if r.annotation}
     for recording in other:
         if rival := users.get(recording.annotation or ""):

@@ -6,6 +6,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from polezero_fast.arguments import check_fields
+
 _UNSAFE = re.compile(r'[%\\:*?"<>|\x00-\x1f]|(?:^|(?<=/))[./]')
 
 
@@ -39,6 +41,9 @@ class Recording:
     kaldi_id_is_channel: bool = False
     path_end: str | None = None
     shares_call: bool = False
+
+    def __post_init__(self) -> None:
+        check_fields(self)
 
     @property
     def files(self) -> list[str]:

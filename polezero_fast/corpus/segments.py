@@ -22,7 +22,9 @@ import soundfile
 from polezero_fast.annotations.label_hints import pattern_hint
 from polezero_fast.annotations.timeline import MEETING_S, Timeline
 from polezero_fast.annotations.trigraphs import without_trigraphs
-from polezero_fast.audio.reader import AudioInfo, Fingerprint, fingerprint, open_audio
+from polezero_fast.arguments import checked
+from polezero_fast.audio.identity import FileStamp, file_stamp
+from polezero_fast.audio.reader import AudioInfo, open_audio
 from polezero_fast.corpus.clocks import check_fit, clock_offset_s
 from polezero_fast.corpus.matching import parsed
 from polezero_fast.corpus.recording import Recording
@@ -69,6 +71,7 @@ class Selection:
     tier: str | None = None
 
     @classmethod
+    @checked
     def of(cls, labels: str | Iterable[str] | None, tier: str | None = None) -> Selection:
         """Make a selection from a list of labels, or one text with commas between them."""
         names = labels.split(",") if isinstance(labels, str) else labels or ()
@@ -168,7 +171,7 @@ def _tiers(recording: Recording, tier: str | None, rate: int) -> _Tiers:
     info, channels = None, None
     with suppress(PolezeroError, OSError):  # a dataset may stand for the audio
         info, channels = _header(
-            recording.path, bool(recording.channel), fingerprint(recording.path)
+            recording.path, bool(recording.channel), file_stamp(recording.path)
         )
     annotation = parsed(recording.annotation, info.sample_rate if info else rate)
     owned = annotation.owned_by(recording, channels)
@@ -180,7 +183,7 @@ def _tiers(recording: Recording, tier: str | None, rate: int) -> _Tiers:
 
 
 @lru_cache(maxsize=64)
-def _header(path: str, has_channel: bool, _: Fingerprint) -> tuple[AudioInfo, int]:
+def _header(path: str, has_channel: bool, _: FileStamp) -> tuple[AudioInfo, int]:
     """What is known of the audio, and how many channels it has if one is to be chosen."""
     with open_audio(path) as reader, Path(path).open("rb") as file:
         return reader.info, soundfile.SoundFile(file).channels if has_channel else 1

@@ -13,6 +13,7 @@ from polezero_fast.corpus.design_columns import check_speakers, with_design_sett
 from polezero_fast.corpus.folders import Folders, composed, split_path
 from polezero_fast.corpus.kaldi import read_kaldi
 from polezero_fast.corpus.manifest import read_manifest
+from polezero_fast.corpus.options import DEFAULT_OPTIONS, CorpusOptions
 from polezero_fast.corpus.pairing import with_annotations
 from polezero_fast.corpus.recording import Recording
 from polezero_fast.errors import PolezeroError
@@ -39,30 +40,19 @@ def is_corpus(given: Corpus) -> bool:
     return path.is_dir() or path.name == "wav.scp" or path.suffix.lower() in _MANIFEST_SUFFIXES
 
 
-def load_corpus(
-    corpus: Corpus,
-    *,
-    channel: int | str | None = None,
-    speaker_folder: int | None = None,
-    annotations: str | os.PathLike[str] | None = None,
-) -> list[Recording]:
-    """The recordings of audio files, folders, manifests and Kaldi data folders.
-
-    Args:
-        corpus: One such path, or several.
-        channel: For recordings whose manifest names none.
-        speaker_folder: Take the speaker from a folder's name; 1 is the folder that holds the file.
-        annotations: A folder of annotations, or one CTM, CSV or MLF file for the whole corpus.
-    """
+def load_corpus(corpus: Corpus, options: CorpusOptions = DEFAULT_OPTIONS) -> list[Recording]:
+    """The recordings of audio files, folders, manifests and Kaldi data folders."""
     sources = listed(corpus)
     found = [recording for source in sources for recording in _expand(source)]
     if not found:
         raise PolezeroError(f"There is no audio in {', '.join(map(str, sources))}. Check the path.")
-    number = None if channel is None else parse_channel(channel)
+    number = None if options.channel is None else parse_channel(options.channel)
     folders = Folders()
-    found = [_completed(r, folders, number, speaker_folder) for r in with_design_settled(found)]
+    found = [
+        _completed(r, folders, number, options.speaker_folder) for r in with_design_settled(found)
+    ]
     check_speakers(recording.speaker for recording in found)
-    elsewhere = None if annotations is None else _existing(annotations)
+    elsewhere = None if options.annotations is None else _existing(options.annotations)
     return with_annotations(_named(found), elsewhere, folders)
 
 

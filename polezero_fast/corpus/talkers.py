@@ -8,7 +8,8 @@ from functools import lru_cache
 import numpy as np
 
 from polezero_fast.annotations.timeline import Timeline, is_pause
-from polezero_fast.audio.reader import Fingerprint, fingerprint, open_audio
+from polezero_fast.audio.identity import FileStamp, file_stamp
+from polezero_fast.audio.reader import open_audio
 
 _STEP_S = 0.02
 # Each tier is heard in this many excerpts of this length, spread over its intervals.
@@ -27,7 +28,7 @@ def heard_on(
 
     A speaker whom all microphones hear alike is on all channels.
     """
-    rises = _rises(tuple(timelines), offset_s, path, channels, fingerprint(path))
+    rises = _rises(tuple(timelines), offset_s, path, channels, file_stamp(path))
     if rises is None:
         return [True] * len(timelines)
     verdicts: list[bool | None] = []
@@ -57,7 +58,7 @@ def _balanced(rises: np.ndarray) -> np.ndarray:
 
 @lru_cache(maxsize=4)
 def _rises(
-    timelines: tuple[Timeline, ...], offset_s: float, path: str, channels: int, _: Fingerprint
+    timelines: tuple[Timeline, ...], offset_s: float, path: str, channels: int, _: FileStamp
 ) -> np.ndarray | None:
     """The dB that each (tier, channel) adds, by least squares. None if the channels are one."""
     excerpts = sorted({n for one in timelines for n in _excerpts(one, offset_s)})

@@ -7,11 +7,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from polezero_fast.features.settings import check_choice
+from polezero_fast.pipeline.loading import LoadedCorpus
 from polezero_fast.simulate.channels import narrows, parse_stages
 from polezero_fast.simulate.codecs import has_amr
-from polezero_fast.verification.names import PROTOCOLS, SIMULATED_SIDES, SYSTEMS
+from polezero_fast.verification.names import PROTOCOLS, SIMULATED_SIDES
 from polezero_fast.verification.plan import chosen_conditions
-from polezero_fast.verification.speech.source import Source
+from polezero_fast.verification.recipes import (
+    check_system,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -47,24 +50,22 @@ class Design(NamedTuple):
         enrol, test = self.conditions
         return (enrol, test) if enrol and test else None
 
-    def settled(self, source: Source) -> Design:
+    def settled(self, corpus: LoadedCorpus) -> Design:
         """The design checked, and with the protocol's defaults filled in."""
         check_choice("protocol", self.protocol, PROTOCOLS)
         check_choice("simulate_on", self.simulate_on, SIMULATED_SIDES)
-        labelled = (
-            self.labels or self.paper == "paper2" or any(r.annotation for r in source.recordings)
-        )
+        labelled = self.labels or self.paper == "paper2" or corpus.is_annotated
         systems = list(dict.fromkeys(self.systems))
         systems = systems or list(_DEFAULT_SYSTEMS[self.protocol] if labelled else _WITHOUT_LABELS)
         for name in systems:
-            check_choice("system", name, SYSTEMS)
-        (enrol, test), present, simulate = self.conditions, source.cells("condition"), self.simulate
+            check_system(name)
+        (enrol, test), present, simulate = self.conditions, corpus.cells("condition"), self.simulate
         if self.protocol == "mismatch" and not (simulate or enrol or test):
             if len(present) > 1:
                 enrol = present[0]
             else:
                 simulate = [c for c in _DEFAULT_CHANNELS if c != "amr" or has_amr()]
-        conditions = chosen_conditions(source, enrol, test) if enrol or test else None
+        conditions = chosen_conditions(corpus, enrol, test) if enrol or test else None
         if conditions is None and len(present) > 1:
             logger.warning(
                 "The conditions %s are pooled on both sides. To test across them, give "

@@ -8,22 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from polezero_fast.backends.base import ROLES
+from polezero_fast.backends.gmm_ubm import GmmUbm
 from polezero_fast.errors import PolezeroError
 from polezero_fast.scores import metrics
 from polezero_fast.scores.calibration import calibrate, cross_calibrated
-from polezero_fast.verification.backends.ensemble import Ensemble, token_counts
+from polezero_fast.verification.ensemble import Ensemble, segment_counts
 from polezero_fast.verification.reference import Reference
-from polezero_fast.verification.speech.sides import (
-    ROLES,
-    Pair,
-    attribute,
-    by_speaker,
-    comparable,
-    shuffled,
-)
-from polezero_fast.verification.speech.tokens import Token
+from polezero_fast.verification.sides import Pair, attribute, by_speaker, comparable, shuffled
+from polezero_fast.verification.speech import SpeechSegment
 from polezero_fast.verification.systems import System
-from polezero_fast.verification.validation import softened
 
 _FEWEST = {"background": 3, "development": 5, "test": 5}
 # Paper 2 chooses among these. A system with a thousand components is not varied.
@@ -39,11 +33,13 @@ class Roles(NamedTuple):
     test: list[Pair]
 
 
-def assign_roles(tokens: Sequence[Token], pairs: Sequence[Pair], paper: str, seed: int) -> Roles:
+def assign_roles(
+    segments: Sequence[SpeechSegment], pairs: Sequence[Pair], paper: str, seed: int
+) -> Roles:
     """Divide the speakers by the ``role`` column, or at random in the paper's numbers."""
     given = {
-        name: attribute((token.recording for token in own), "role", name)
-        for name, own in by_speaker(tokens).items()
+        name: attribute((segment.recording for segment in own), "role", name)
+        for name, own in by_speaker(segments).items()
     }
     order = shuffled(pairs, seed)
     if any(given.values()):
@@ -59,7 +55,7 @@ def assign_roles(tokens: Sequence[Token], pairs: Sequence[Pair], paper: str, see
     for role, speakers in roles._asdict().items():
         if len(speakers) < _FEWEST[role] and (role != "development" or paper == "paper2"):
             raise PolezeroError(
-                f"Too few speakers: {len(pairs)} have tokens for both sides of a trial, which "
+                f"Too few speakers: {len(pairs)} have speech for both sides of a trial, which "
                 f"leaves {len(speakers)} for the {role} set, and it needs {_FEWEST[role]}."
             )
     return roles if paper == "paper2" else roles._replace(development=[])
@@ -89,7 +85,7 @@ class Subsystem:
 
     system: System
     label: str
-    tokens: int  # on both sides of the test speakers
+    tokens: int  # or segments of detected speech, on both sides of the test speakers
     test: np.ndarray
     development: np.ndarray  # empty without development speakers
 
@@ -98,12 +94,14 @@ def candidates(
     system: System, label: str, background: Reference, varied: bool, seed: int
 ) -> Iterator[Ensemble]:
     """Back ends for one label: the system's own or, if ``varied``, each that paper 2 tries."""
-    varied = varied and not system.all_speech
-    sizes = _COMPONENTS if varied and system.streams[0].components <= _MOST_VARIED else [None]
-    passes = _MAP_ITERATIONS if varied and not (system.robust or system.top) else [None]
+    varied, backend = varied and system.selector.by_label, system.backend
+    sizes = _COMPONENTS if varied and backend.components <= _MOST_VARIED else [None]
+    passes = (
+        _MAP_ITERATIONS if varied and isinstance(backend, GmmUbm) and not backend.top else [None]
+    )
     for components in sizes:
         sized = system.changed(components)
-        arrays = Ensemble.trainer(sized, [label], background, seed, jobs=1)(()).arrays()
+        arrays = Ensemble.fitter(sized, [label], background, seed, jobs=1)(()).arrays()
         for iterations in passes:
             yield Ensemble.from_arrays(sized.changed(map_iterations=iterations), [label], arrays)
 
@@ -123,20 +121,22 @@ def run_label(
 
 def calibrated(subsystems: Sequence[Subsystem], roles: Roles) -> np.ndarray:
     """Log10 LRs of the test trials from these subsystems together."""
-    scores = np.transpose([softened(one.test, one.system) for one in subsystems])
+    scores = np.transpose([one.system.backend.for_calibration(one.test) for one in subsystems])
     if not roles.development:
         test = TrialGrid.among(roles.test)
         return cross_calibrated(scores, test.enrol, test.test)
-    known = np.transpose([softened(one.development, one.system) for one in subsystems])
+    known = np.transpose(
+        [one.system.backend.for_calibration(one.development) for one in subsystems]
+    )
     return calibrate(known, TrialGrid.among(roles.development).target).log10_lr(scores)
 
 
 def _scores(ensemble: Ensemble, speakers: Reference) -> tuple[np.ndarray, int]:
-    """A raw score for each trial among the speakers, and how many tokens their sides have."""
+    """A raw score for each trial among the speakers, and how many segments their sides have."""
     trials = TrialGrid.among(speakers.pairs)
     enrol, test = ([speakers.side(n, role) for n in range(len(speakers.pairs))] for role in ROLES)
     scores = ensemble.scores(ensemble.enrol(enrol), test, trials.enrol, trials.test)
-    return scores[:, 0], int(token_counts(enrol + test, ensemble.labels[0]).sum())
+    return scores[:, 0], int(segment_counts(enrol + test, ensemble.labels[0]).sum())
 
 
 def _cllr(scores: np.ndarray, target: np.ndarray) -> float:

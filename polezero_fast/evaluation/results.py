@@ -15,7 +15,6 @@ from polezero_fast.features.arrow import nullable
 from polezero_fast.features.columns import arrow_schema
 from polezero_fast.scores import metrics
 from polezero_fast.store.schemas import TRIALS
-from polezero_fast.verification.wording import describe
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,5 +87,5 @@ class Experiment:
             "condition": result.condition,
             **metrics.figures(result.log10_lr, self.trials.enrol, self.trials.test),
             "tokens": sum(one.tokens for one in result.subsystems),
-            "settings": [describe(one.system) for one in result.subsystems],
+            "settings": [one.system.describe() for one in result.subsystems],
         }

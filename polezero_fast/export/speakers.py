@@ -10,10 +10,9 @@ import pyarrow.compute as pc
 
 from polezero_fast.export.runs import Runs
 from polezero_fast.features.arrow import as_arrow, as_numpy, nullable
-from polezero_fast.features.resonances.murmurs import KINDS
+from polezero_fast.features.resonances.murmurs import KINDS, estimate_names
 from polezero_fast.features.settings import Settings
-from polezero_fast.store.dataset import run_starts
-from polezero_fast.store.tokens import estimate_names
+from polezero_fast.store.runs import run_starts
 
 # A speaker has a root if this share of the tokens do.
 ENOUGH_TOKENS = 0.25

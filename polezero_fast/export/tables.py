@@ -10,6 +10,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from polezero_fast.arguments import checked
+from polezero_fast.corpus.options import CorpusOptions
 from polezero_fast.corpus.segments import Selection, no_such_label, warn_of_other_forms
 from polezero_fast.corpus.sources import Corpus, listed
 from polezero_fast.errors import PolezeroError
@@ -20,7 +22,7 @@ from polezero_fast.export.tokens import token_tables
 from polezero_fast.features.arrow import text_array
 from polezero_fast.features.columns import arrow_schema
 from polezero_fast.features.settings import Settings, check_choice
-from polezero_fast.pipeline.corpus_run import as_dataset
+from polezero_fast.pipeline.dataset_run import as_dataset
 from polezero_fast.store.dataset import Dataset
 from polezero_fast.store.files import METADATA_KEY, FilePath
 from polezero_fast.store.outputs import EXPORT, check_folder, check_output
@@ -28,6 +30,7 @@ from polezero_fast.store.schemas import PROBLEMS
 from polezero_fast.store.spreadsheet import write_csv
 
 
+@checked
 def export(
     corpus: Corpus,
     output: FilePath,
@@ -70,22 +73,14 @@ def export(
         check_folder(output)
     else:
         check_output(output, EXPORT, [*corpus, annotations])
-    with as_dataset(
-        corpus,
-        labels,
-        tier=tier,
-        channel=channel,
-        speaker_folder=speaker_folder,
-        annotations=annotations,
-        jobs=jobs,
-        progress=progress,
-        preset=preset,
-        **settings,
-    ) as (dataset, left_out):
+    options = CorpusOptions(tier, channel, speaker_folder, annotations, jobs, progress=progress)
+    with as_dataset(corpus, labels, options, preset, settings) as (dataset, left_out):
         if not praat:  # only now are the annotations known
             check_output(output, EXPORT, (one.recording for one in dataset.recordings.values()))
         if praat:
-            write_formant_files(dataset, selected(dataset.tables(), labels), Path(output))
+            write_formant_files(
+                dataset, selected(dataset.tables(dataset.frame_columns), labels), Path(output)
+            )
         elif per == "problem":
             problems = dataset.problems()
             columns = [text_array([p[n] for p in problems]) for n in range(len(PROBLEMS))]
@@ -95,6 +90,7 @@ def export(
     return left_out
 
 
+@checked
 def estimates(
     corpus: Corpus,
     per: str = "token",
@@ -115,16 +111,8 @@ def estimates(
     """
     check_choice("per", per, ("token", "speaker"))
     _check_points(points)
-    reading = {
-        "tier": tier,
-        "channel": channel,
-        "speaker_folder": speaker_folder,
-        "annotations": annotations,
-    }
-    with as_dataset(corpus, labels, jobs=jobs, preset=preset, **reading, **settings) as (
-        dataset,
-        failed,
-    ):
+    options = CorpusOptions(tier, channel, speaker_folder, annotations, jobs)
+    with as_dataset(corpus, labels, options, preset, settings) as (dataset, failed):
         table = pa.concat_tables(summarised(dataset, per, labels, points))
     return table.replace_schema_metadata({METADATA_KEY: json.dumps({"left_out": failed})})
 
@@ -134,7 +122,7 @@ def summarised(
 ) -> Iterable[pa.Table]:
     """The rows of the frames, tokens or speakers that have these labels."""
     if per == "frame":
-        return selected(dataset.tables(), labels)
+        return selected(dataset.tables(dataset.frame_columns), labels)
     if per == "speaker":
         return [speaker_table(token_estimates(dataset, labels), dataset.settings)]
     frames = selected(dataset.tables_with_tokens(), labels or "*")

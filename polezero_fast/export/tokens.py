@@ -8,29 +8,23 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
+from polezero_fast.annotations.phone_sets import is_nasal
 from polezero_fast.export.runs import Runs
 from polezero_fast.features.arrow import as_arrow, as_numpy, nullable
-from polezero_fast.features.resonances.murmurs import KINDS, LEAST_MURMUR
+from polezero_fast.features.resonances.murmurs import KINDS, LEAST_MURMUR, estimate_names
 from polezero_fast.features.settings import Settings
 from polezero_fast.kernels.choice import MURMUR_FAVOUR, MURMUR_POLES
-from polezero_fast.store.dataset import run_starts
-from polezero_fast.store.tokens import CONTEXT, PREFIX, estimate_names
+from polezero_fast.store.runs import run_starts, with_whole_runs
+from polezero_fast.store.tokens import CONTEXT, MURMUR_PREFIX, P_MURMUR, token_columns
 
 # A root's median needs it in more than this share of the frames.
 ENOUGH_FRAMES = 0.5
 _ROOT = re.compile(r"(nasal_)?(pole|zero|formant)\d*_(bw_)?hz")
-# A nasal stop in ARPAbet, TIMIT, SAMPA or IPA, with any mark of length, stress or position.
-_NASAL = re.compile(r"(?:(?i:[mn]|ng|e[mn]|eng|nx)|[ŋɲɱɳɴ])(?:_[BIES]|[\W\dʰ-˿])*")
 # The error that all frames of a token share, as shares of f0 and of the root's bandwidth. Set on
 # known filters under real voices. Harmonics pull F1 and the zeros more than the other formants.
 _F0_SHARE, _PULLED_F0_SHARE, _BANDWIDTH_SHARE, _USUAL_F0_HZ = 0.13, 0.25, 0.1, 150
 # A Gaussian's median errs by this many median absolute deviations, over the root of the count.
 _MEDIAN_ERROR = 1.86
-
-
-def is_nasal(label: str | None) -> bool:
-    """Whether a label names a nasal stop in one of the usual phone sets."""
-    return _NASAL.fullmatch(label or "") is not None
 
 
 def token_tables(
@@ -39,18 +33,11 @@ def token_tables(
     settings: Settings,
     points: Sequence[float] | None,
 ) -> Iterator[pa.Table]:
-    """Summarise frames that ``Dataset.tables_with_tokens`` joined with their tokens' columns.
+    """Summarise the frames that ``Dataset.tables_with_tokens`` gives.
 
     With None for ``points``, the medians are left out too.
     """
-    held: list[pa.Table] = []
-    for table in tables:
-        joined = pa.concat_tables([*held, table])
-        last = run_starts(joined, "recording", "segment")[-1]  # this token may go on
-        if last:
-            yield _Tokens(joined.slice(0, last), settings).table(measured, points)
-        held = [joined.slice(last)]
-    for table in held:
+    for table in with_whole_runs(tables, "recording", "segment"):
         yield _Tokens(table, settings).table(measured, points)
 
 
@@ -67,18 +54,18 @@ class _Tokens(Runs):
     def table(self, measured: Sequence[str], points: Sequence[float] | None) -> pa.Table:
         """The row of each token."""
         names = self.frames.schema.names
-        constant = [n for n in names if n not in measured and not n.startswith(PREFIX)]
+        summarised = {*measured, *(column.name for column in token_columns(self.settings))}
+        constant = [name for name in names if name not in summarised]
         firsts = as_arrow(self.starts)
         columns = {name: self.frames[name].take(firsts) for name in constant}
         ours = {"duration_s": as_arrow(self.durations_s), "frames": as_arrow(self.counts)}
-        for name in CONTEXT:
-            stored = PREFIX + name in names
+        for name, (stored, *_) in CONTEXT.items():
             none = pa.nulls(len(self.starts), pa.string())
             if name not in columns:  # a manifest that gives the word knows best
-                ours[name] = self.frames[PREFIX + name].take(firsts) if stored else none
+                ours[name] = self.frames[stored].take(firsts) if stored in names else none
         if "ceiling_hz" in measured:
             ours["ceiling_hz"] = self.frames["ceiling_hz"].take(firsts)
-        if PREFIX + "p_murmur" in names:
+        if P_MURMUR.name in names:
             ours |= self._estimates(columns["label"].to_pylist())
         nearest = {point: self._nearest(point) for point in points or ()}
         varying = [name for name in measured[1:-1] if name != "ceiling_hz"]  # less time and status
@@ -119,15 +106,15 @@ class _Tokens(Runs):
         A token that is labelled as a nasal needs far less evidence to be taken for a murmur.
         """
 
-        def stored(name: str) -> np.ndarray:  # only one run of a token's frames has them
-            return np.fmax.reduceat(as_numpy(self.frames[PREFIX + name]), self.starts)
+        def stored(name: str) -> np.ndarray:  # only one of a token's frames has them
+            return np.fmax.reduceat(as_numpy(self.frames[name]), self.starts)
 
         middle = abs(self.percents - 50) <= 25
         middle[self._nearest(50)] = True
         f0s = np.nan_to_num(self._medians(["f0_hz"], middle)["f0_hz"], nan=_USUAL_F0_HZ)
         # Frames that overlap share their errors.
         independent = 1 + self.durations_s / self.settings.window_s
-        p_murmur, nasals = stored("p_murmur"), set(filter(is_nasal, set(labels)))
+        p_murmur, nasals = stored(P_MURMUR.name), set(filter(is_nasal, set(labels)))
         named = np.array([label in nasals for label in labels])
         murmurs = [
             p_murmur > np.where(named, LEAST_MURMUR, least)
@@ -149,5 +136,7 @@ class _Tokens(Runs):
                 shared = np.hypot(share * f0s, _BANDWIDTH_SHARE * medians[width])
                 medians[error] = np.sqrt(scatter**2 / independent + shared**2).astype(np.float32)
                 for name in (hz, error, width):
-                    found[name] = nullable(np.where(murmur, stored(name), medians[name]))
+                    found[name] = nullable(
+                        np.where(murmur, stored(MURMUR_PREFIX + name), medians[name])
+                    )
         return found

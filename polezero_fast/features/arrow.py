@@ -11,7 +11,12 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-_DTYPES = {pa.float32(): np.float32, pa.float64(): np.float64, pa.int32(): np.int32}
+_DTYPES = {
+    pa.float32(): np.float32,
+    pa.float64(): np.float64,
+    pa.int32(): np.int32,
+    pa.uint32(): np.uint32,
+}
 
 
 def as_arrow(values: np.ndarray, present: np.ndarray | None = None) -> pa.Array:
@@ -52,6 +57,26 @@ def number_array(
     values = np.array([number or 0 for number in numbers], _DTYPES[kind])
     present = np.array([number is not None for number in numbers], bool).repeat(repeats)
     return as_arrow(values.repeat(repeats), np.packbits(present, bitorder="little"))
+
+
+def list_array(lists: Sequence[np.ndarray], dtype: type) -> pa.Array:
+    """An Arrow array whose every cell is a list of numbers."""
+    offsets = np.cumsum([0, *map(len, lists)], dtype=np.int32)
+    values: np.ndarray = np.concatenate([np.empty(0, dtype), *lists], dtype=dtype, casting="unsafe")
+    return pa.ListArray.from_arrays(as_arrow(offsets), as_arrow(values))
+
+
+def on_rows(table: pa.Table, rows: Sequence[int], length: int) -> pa.Table:
+    """A table of this length, whose given rows are those of ``table`` and whose others are null."""
+    numbers = np.full(length, -1, np.int32)
+    numbers[np.array(rows, np.intp)] = np.arange(len(rows))
+    return table.take(as_arrow(numbers, np.packbits(numbers >= 0, bitorder="little")))
+
+
+def side_by_side(*tables: pa.Table) -> pa.Table:
+    """The columns of several tables of one length."""
+    columns = [column for table in tables for column in table.columns]
+    return pa.Table.from_arrays(columns, [name for table in tables for name in table.schema.names])
 
 
 def as_numpy(column: pa.Array | pa.ChunkedArray, missing: float = np.nan) -> np.ndarray:

@@ -7,7 +7,8 @@ frame has the same values whether the whole file, a chunk or one labelled segmen
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,17 +16,24 @@ from numpy.typing import ArrayLike
 from polezero_fast.errors import PolezeroError
 from polezero_fast.features.settings import MAX_SAMPLE_RATE, Settings
 
-# The resampling filter's reach to each side at the lowest ceiling, and some to spare.
-_MARGIN_S = 0.012
+if TYPE_CHECKING:
+    from polezero_fast.audio.reader import Reader
+    from polezero_fast.features.quality.chunks import AudioChunk
+
+Span = tuple[float, float]  # a start and an end, in seconds
+
 # A boundary that falls on a frame's centre must not be decided by rounding error.
 _TIE = 1e-6
-# Long recordings are read, measured and tracked in blocks of this length.
+# Plain roots are tracked within blocks of this length, and no run of frames is longer.
 BLOCK_S = 32
 # Tracking works on key frames this far apart. An envelope is smoothed over so many to each side,
 # and so many more have a say in which resonances are reported.
 KEY_S, SMOOTHED_KEYS, CONSENSUS_KEYS = 0.01, 2, 4
 # A shorter frame holds too few periods of a low voice, so f0 is sought in one of this length.
 PITCH_WINDOW_S = 0.04
+# A frame depends on this much audio beyond its window: 65 ms for the key frames around it, and the
+# rest for the resampling filter.
+_CONTEXT_S = 0.08
 
 
 @dataclass(frozen=True)
@@ -33,16 +41,18 @@ class Excerpt:
     """Consecutive frames of one recording, with the samples that they need.
 
     Attributes:
-        samples: One channel, float32, covering ``sample_span`` as far as the recording does.
+        samples: One channel, float32, reaching as far around the frames as ``read_span`` reads.
         sample_rate: In Hz.
         frames: Frame numbers on the recording's grid.
         offset: Position of ``samples[0]`` in the recording.
+        chunk: The chunk that the frames were selected from, for a front end that needs it.
     """
 
     samples: np.ndarray
     sample_rate: int
     frames: range
     offset: int = 0
+    chunk: AudioChunk | None = None
 
 
 def check_sample_rate(settings: Settings, sample_rate: float) -> None:
@@ -107,14 +117,21 @@ def frames_within(settings: Settings, start_s: float, end_s: float, count: int) 
     )
 
 
-def sample_span(settings: Settings, sample_rate: int, frames: range) -> tuple[int, int]:
-    """The samples ``[start, stop)`` that these frames depend on. ``stop`` may pass the end."""
-    margin_s = _MARGIN_S + max(PITCH_WINDOW_S - settings.window_s, 0) / 2
-    if settings.steady:
-        margin_s += (SMOOTHED_KEYS + CONSENSUS_KEYS + 1) * KEY_S
-    start_s = frames.start * settings.hop_s - margin_s
-    stop_s = (frames.stop - 1) * settings.hop_s + settings.window_s + margin_s
-    return max(0, math.floor(start_s * sample_rate)), math.ceil(stop_s * sample_rate)
+def read_span(reader: Reader, span: Span, settings: Settings) -> Excerpt:
+    """Read the samples that the frames centred in a span need. The excerpt has those frames."""
+    rate, margin_s = (
+        reader.info.sample_rate,
+        _CONTEXT_S + max(settings.window_s, PITCH_WINDOW_S) / 2,
+    )
+    start = max(0, math.floor((span[0] - margin_s) * rate))
+    samples = reader.read(start, math.ceil((span[1] + margin_s) * rate))
+    return within(Excerpt(samples, rate, range(0), start), span, settings)
+
+
+def within(audio: Excerpt, span: Span, settings: Settings) -> Excerpt:
+    """The same samples, with the frames that are centred in a span, as far as the samples reach."""
+    count = frame_count(settings, audio.offset + len(audio.samples), audio.sample_rate)
+    return replace(audio, frames=frames_within(settings, *span, count))
 
 
 def whole_excerpt(samples: ArrayLike, sample_rate: float, settings: Settings) -> Excerpt:

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import logging
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any
 
+from polezero_fast.arguments import check_fields, checked
 from polezero_fast.errors import PolezeroError
 
+logger = logging.getLogger(__name__)
+
 KINDS = ("polezero", "coefficients", "cepstrum", "bands", "mfcc", "formants", "nasality")
-FITTED_KINDS = frozenset({"polezero", "coefficients", "cepstrum"})
+_FITTED_KINDS = frozenset({"polezero", "coefficients", "cepstrum"})
 WINDOWS = ("hann", "hamming")
 EFFORTS = ("low", "normal", "high")
 ROOT_RULES = ("resonances", "plain")
 
 MAX_ORDER = 32
+_AUTO_CEILING_ORDER = 13  # a higher ceiling holds one more formant
 MAX_SAMPLE_RATE = 384_000
 
 _CHOICES = {"window": WINDOWS, "effort": EFFORTS, "roots": ROOT_RULES}
@@ -53,7 +58,8 @@ class Settings:
         mfccs: Number of ``mfcc`` columns.
         mel_filters: Number of mel filters under the MFCCs.
         auto_ceiling: Choose a ceiling for each speaker, of ``ceiling_hz`` or more. Giving
-            ``ceiling_hz="auto"`` to ``of``, or to a call, sets this and orders to suit.
+            ``ceiling_hz="auto"`` to ``of``, or to a call, sets this. It also raises each order
+            that is still the default to 13.
 
     Example:
         >>> Settings.of("paper2", ceiling_hz=5000).window
@@ -76,6 +82,7 @@ class Settings:
     auto_ceiling: bool = False
 
     def __post_init__(self) -> None:
+        check_fields(self)
         object.__setattr__(self, "features", _kinds(self.features))
         if self.track is None:
             object.__setattr__(self, "track", self.roots == "resonances")
@@ -95,6 +102,7 @@ class Settings:
             )
 
     @classmethod
+    @checked
     def of(cls, preset: str | Settings | None = None, **changes: Any) -> Settings:
         """A preset (or the defaults) with some settings changed. ``None`` changes nothing."""
         changes = {name: value for name, value in changes.items() if value is not None}
@@ -103,15 +111,14 @@ class Settings:
         if preset is None and not changes:
             return PRESETS["default"]
         if preset is None:
-            mfcc_alone = _kinds(changes.get("features", "polezero")) == ("mfcc",)
-            preset = "paper2-mfcc" if mfcc_alone else "default"
+            preset = _preset_for(changes)
         if not isinstance(preset, Settings):
             check_choice("preset", preset, tuple(PRESETS))
             preset = PRESETS[preset]
         if str(changes.get("ceiling_hz")).lower() == "auto":
-            changes = (
-                {"poles": 13, "zeros": 13} | changes | {"ceiling_hz": 4000, "auto_ceiling": True}
-            )
+            orders = [k for k in ("poles", "zeros") if getattr(preset, k) == getattr(cls, k)]
+            automatic = {"ceiling_hz": 4000, "auto_ceiling": True}
+            changes = dict.fromkeys(orders, _AUTO_CEILING_ORDER) | changes | automatic
         elif "ceiling_hz" in changes:
             changes.setdefault("auto_ceiling", False)
         if changes.get("roots", preset.roots) != preset.roots:
@@ -143,10 +150,14 @@ class Settings:
         return "polezero" in self.features and self.roots == "resonances"
 
     @property
+    def fits(self) -> bool:
+        """Whether B / A is fitted at these settings' orders."""
+        return not _FITTED_KINDS.isdisjoint(self.features)
+
+    @property
     def steady(self) -> bool:
         """Whether neighbouring frames take part in the fit. Plain roots are tracked after it."""
-        fits = not FITTED_KINDS.isdisjoint(self.features)
-        return fits and bool(self.track) and self.roots == "resonances"
+        return self.fits and bool(self.track) and self.roots == "resonances"
 
     @property
     def analysis_rate(self) -> int:
@@ -163,6 +174,20 @@ def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
     """Refuse a value that is not one of the choices, and list them."""
     if value not in choices:
         raise PolezeroError(f"{name} cannot be {value!r}. Choose from: {', '.join(choices)}.")
+
+
+def _preset_for(changes: dict[str, Any]) -> str:
+    """MFCCs alone have the frames of paper 2. Beside other features they must share theirs."""
+    kinds = Settings(features=changes.get("features", Settings.features)).features
+    if kinds == ("mfcc",):
+        return "paper2-mfcc"
+    if "mfcc" in kinds and not {"window", "window_s", "hop_s"} <= changes.keys():
+        logger.warning(
+            "Beside other features, MFCCs share their frames: by default a 40 ms Hann window every "
+            "2 ms. So they differ from those of `mfcc` alone, which has a 30 ms Hamming window "
+            "every 3 ms. Extract them apart, or confirm this with --preset default."
+        )
+    return "default"
 
 
 def _kinds(features: str | tuple[str, ...] | list[str]) -> tuple[str, ...]:
@@ -183,13 +208,6 @@ def _number(name: str, value: Any, low: float, high: float) -> float:
         raise PolezeroError(f"{name} cannot be {value!r}. Give {kind} from {low} to {high}.")
     return int(value) if whole else float(value)
 
-
-# The fits behind the ``bands`` columns, which ``polezero`` uses with labels. Its features were
-# chosen on the errors of LibriSpeech's dev-clean speakers.
-BANDS = {
-    "narrow": {"ceiling_hz": 4000, "poles": 16, "zeros": 16, "cepstra": 40},
-    "wide": {"ceiling_hz": 8000, "poles": 28, "zeros": 28, "cepstra": 63},
-}
 
 PRESETS = {
     "default": Settings(),

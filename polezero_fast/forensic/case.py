@@ -9,14 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from polezero_fast.backends.base import ENROL, TEST
 from polezero_fast.corpus.recording import Recording
 from polezero_fast.errors import PolezeroError
-from polezero_fast.features.quality.chunks import Span
-from polezero_fast.features.quality.fingerprint import Index
-from polezero_fast.forensic.sides import CaseSource
+from polezero_fast.features.frames import Span
+from polezero_fast.features.quality.fingerprint import FingerprintIndex
+from polezero_fast.forensic.sides import CaseSide
 from polezero_fast.gmm.mixture import one_blas_thread
+from polezero_fast.pipeline.loading import NoSpeechError
 from polezero_fast.scores import metrics
-from polezero_fast.verification.backends.ensemble import by_label
 from polezero_fast.verification.checks import (
     BOTH_UNUSUAL,
     NO_COMMON_LABEL,
@@ -25,16 +26,14 @@ from polezero_fast.verification.checks import (
     Checked,
     both_unusual,
     check_sides,
-    no_speech,
     stretches,
 )
 from polezero_fast.verification.conditions import Measures, quality
+from polezero_fast.verification.datasets import check_settings
+from polezero_fast.verification.ensemble import by_label
 from polezero_fast.verification.model import Model
 from polezero_fast.verification.provenance import hashes
-from polezero_fast.verification.speech.sides import ENROL, TEST
-from polezero_fast.verification.speech.source import NoSpeechError
-from polezero_fast.verification.speech.stored import check_settings
-from polezero_fast.verification.speech.tokens import counted, seconds_of, with_label
+from polezero_fast.verification.speech import counted, seconds_of, with_label
 
 SIDE_NAMES = ("known", "questioned")
 # A few phones are too few to rest a case on, whatever the validation says.
@@ -47,7 +46,7 @@ class Sample:
 
     Attributes:
         files: The SHA-256 of each file that was read, lists of recordings included.
-        used: How many tokens there are of each label.
+        used: How many tokens, or segments of detected speech, there are of each label.
         left_out: How many tokens were not used, by reason.
         seconds: Of the speech that was used.
         measures: Its conditions, if it has any speech.
@@ -104,14 +103,14 @@ class Case:
     offset: float | None = None
 
 
-def weigh(model: Model, known: CaseSource, questioned: CaseSource) -> Case:
+def weigh(model: Model, known: CaseSide, questioned: CaseSide) -> Case:
     """Compare the two sides, or find why they cannot be."""
     with one_blas_thread():
         reasons = [] if model.limits else [TRAIN_AGAIN]
         known_sample, enrol = _examine(model, known, ENROL, reasons)
         questioned_sample, test = _examine(model, questioned, TEST, reasons)
         case = Case(model, known_sample, questioned_sample, reasons)
-        if len(Index(enrol.prints).owners_of(test.prints[0])):
+        if len(FingerprintIndex(enrol.fingerprints).owners_of(test.fingerprints[0])):
             reasons.insert(0, SAME_SPEECH)
         if reasons:
             return case
@@ -124,20 +123,16 @@ def weigh(model: Model, known: CaseSource, questioned: CaseSource) -> Case:
         reasons.append(BOTH_UNUSUAL)
     if reasons:
         return case
-    for (label, backends), (scores,), term in zip(
-        ensemble.backends.items(), streams, terms, strict=True
-    ):
+    for (label, own), (scores,), term in zip(ensemble.streams.items(), streams, terms, strict=True):
         case.contributions += [
-            Contribution(
-                label, backend.stream.name, float(score), float(term * score / scores.sum())
-            )
-            for backend, score in zip(backends, scores, strict=True)
+            Contribution(label, stream.name, float(score), float(term * score / scores.sum()))
+            for stream, score in zip(own, scores, strict=True)
             if np.isfinite(score)
         ]
     validation, like = model.validation, quality(enrol.measures, test.measures)[0]
-    rungs = validation.rungs_of([known_sample.seconds, questioned_sample.seconds])
-    rows = validation.nearest(rungs, like)
-    case.validation, case.bounds = validation.classes(rows), validation.bounds(rungs, like)
+    bins = validation.bins_of([known_sample.seconds, questioned_sample.seconds])
+    rows = validation.nearest(bins, like)
+    case.validation, case.bounds = validation.classes(rows), validation.bounds(bins, like)
     case.figures = metrics.figures(validation.log10_lr[rows], *validation.trials.speakers[rows].T)
     case.offset, case.unbounded_log10_lr = float(offset), float(all_terms.sum())
     case.log10_lr = float(np.clip(case.unbounded_log10_lr, *case.bounds))
@@ -145,52 +140,54 @@ def weigh(model: Model, known: CaseSource, questioned: CaseSource) -> Case:
 
 
 def _examine(
-    model: Model, given: CaseSource, role: int, reasons: list[str]
+    model: Model, given: CaseSide, role: int, reasons: list[str]
 ) -> tuple[Sample, Checked]:
-    source, system, name = given.source, model.system, SIDE_NAMES[role]
-    if source.dataset is not None:
-        check_settings(system, source.dataset)
-        if changed := [path for path in source.dataset.changed_files() if Path(path).is_file()]:
+    corpus, system, name = given.corpus, model.system, SIDE_NAMES[role]
+    for dataset in corpus.datasets:
+        check_settings(dataset, system)
+        if changed := [path for path in dataset.changed_files() if Path(path).is_file()]:
             raise PolezeroError(
-                f"{changed[0]} has changed since {source.name} was extracted, so a report could "
+                f"{changed[0]} has changed since {dataset.folder} was extracted, so a report could "
                 "not say what was measured. Give the audio, or extract it again."
             )
-    sample = Sample(hashes(given.files), source.recordings)
+    sample = Sample(hashes(given.files), corpus.recordings)
     try:
-        heard = given.hear(system, model.labels)
+        features = given.features(system, model.labels)
     except NoSpeechError as error:
         reasons.append(f"The {name} side cannot be used. {error}")
         return sample, check_sides(model, [[]], role)
-    sample.speakers = sorted({token.speaker for token in heard.tokens if token.speaker})
+    sample.speakers = sorted({one.speaker for one in features.segments if one.speaker})
     if len(sample.speakers) > 1:
         raise PolezeroError(
             f"The {name} side holds several speakers ({', '.join(sample.speakers[:4])}). "
             "Give one: list only that speaker's recordings, or choose their tier."
         )
-    checked = check_sides(model, [heard.tokens], role)
-    (side,), faults = checked.sides, [*list(heard.left_out.values())[:1], *checked.faults[0]]
-    if len(heard.left_out) > 1:
-        faults[0] += f" ({len(heard.left_out) - 1} more of its recordings cannot be used.)"
-    sample.used = dict(Counter(token.label for token in side))
+    checked = check_sides(model, [features.segments], role)
+    (side,), faults = checked.sides, [*list(features.left_out.values())[:1], *checked.faults[0]]
+    if len(features.left_out) > 1:
+        faults[0] += f" ({len(features.left_out) - 1} more of its recordings cannot be used.)"
+    sample.used = dict(Counter(segment.label for segment in side))
     sample.left_out = {
-        "too short, or at an end of the recording": heard.frameless,
-        "no frame could be measured": heard.unmeasured,
-        "the same speech again": len(heard.tokens) - len(side),
+        "too short, or at an end of the recording": features.frameless,
+        "no frame could be measured": features.unmeasured,
+        "the same speech again": len(features.segments) - len(side),
     }
     sample.seconds, sample.stretches = seconds_of(side, system), stretches(counted(side, system))
     sample.spans = {
         label: [(t.recording, (t.start_s, t.end_s)) for t in with_label(side, label)]
         for label in sample.used
     }
-    sample.notes = list(heard.notes.values()) if len(model.labels) > 1 else []
-    if repeated_s := seconds_of(heard.tokens, system) - sample.seconds:
+    sample.notes = list(features.notes.values()) if len(model.labels) > 1 else []
+    if repeated_s := seconds_of(features.segments, system) - sample.seconds:
         sample.notes.append(f"{repeated_s:.1f} s of it repeat other speech, and count only once.")
     if np.isfinite((measures := Measures(*checked.measures[0].tolist())).snr_db):
         sample.measures, sample.band_hz = measures, (measures.low_hz, measures.high_hz)
     if not side and not faults:
-        faults.append(no_speech(model))
+        faults.append(system.selector.absence(model.labels))
     elif (
-        side and not system.all_speech and (len(side) < MIN_TOKENS or sample.seconds < MIN_SECONDS)
+        side
+        and system.selector.by_label
+        and (len(side) < MIN_TOKENS or sample.seconds < MIN_SECONDS)
     ):
         faults.insert(
             0,

@@ -11,18 +11,18 @@ from polezero_fast.corpus.design_columns import check_sexes, likeness, sex_code
 from polezero_fast.errors import PolezeroError
 from polezero_fast.features.quality.activity import CORE
 from polezero_fast.features.quality.conditions import Condition
-from polezero_fast.features.quality.fingerprint import Index
-from polezero_fast.forensic.sides import CaseSource
+from polezero_fast.features.quality.fingerprint import FingerprintIndex
+from polezero_fast.forensic.sides import CaseSide
+from polezero_fast.pipeline.loading import LoadedCorpus
+from polezero_fast.pipeline.selection.base import SPEECH
 from polezero_fast.verification.checks import SEX_WORDS
+from polezero_fast.verification.extraction import Extractor
 from polezero_fast.verification.model import Model
 from polezero_fast.verification.plan import chosen_conditions, make_plan
-from polezero_fast.verification.simulation import Surveyed, survey_sample
-from polezero_fast.verification.speech.hearing import listening
-from polezero_fast.verification.speech.repeats import prints_of, without_repeats
-from polezero_fast.verification.speech.sides import attribute, by_speaker
-from polezero_fast.verification.speech.source import Source
-from polezero_fast.verification.speech.tokens import Side, Token, seconds_of
-from polezero_fast.verification.systems import SPEECH
+from polezero_fast.verification.repeats import fingerprints_of, without_repeats
+from polezero_fast.verification.sampling import SampledConditions, sample_conditions
+from polezero_fast.verification.sides import attribute, by_speaker
+from polezero_fast.verification.speech import Side, SpeechSegment, seconds_of
 from polezero_fast.verification.training import MIN_SPEAKERS, train_on
 
 # Pitch decides the sex only if it makes one this many times likelier than the other.
@@ -31,8 +31,8 @@ _LEAST_F0_SPREAD = 0.1  # of its log, between speakers of one sex
 
 
 def model_for_case(
-    reference: Source,
-    case: Sequence[CaseSource],
+    reference: LoadedCorpus,
+    case: Sequence[CaseSide],
     system: str = "polezero",
     labels: str | Sequence[str] | None = None,
     sex: str | None = None,
@@ -44,33 +44,31 @@ def model_for_case(
     The model's ``reference["choices"]`` says, in words, what was decided on the way.
     """
     check_sexes(reference.recordings)
-    sides = [side.source for side in case]
-    likes = [[condition for _, condition in survey_sample(side)] for side in sides]
-    surveyed, choices = survey_sample(reference), list[str]()
-    if sex := _chosen_sex(reference, surveyed, sides, likes, sex, choices):
+    sides = [side.corpus for side in case]
+    likes = [[condition for _, condition in sample_conditions(side)] for side in sides]
+    sampled, choices = sample_conditions(reference), list[str]()
+    if sex := _chosen_sex(reference, sampled, sides, likes, sex, choices):
         reference = reference.only(r for r in reference.recordings if _sex(r.columns) == sex)
-        surveyed = [(r, c) for r, c in surveyed if _sex(r.columns) == sex] or survey_sample(
+        sampled = [(r, c) for r, c in sampled if _sex(r.columns) == sex] or sample_conditions(
             reference
         )
     enrol, test = named_conditions
     if len(reference.cells("condition")) > 1 and not (enrol or test):
-        enrol, test = (_nearest_condition(surveyed, Condition.pooled(like)) for like in likes)
+        enrol, test = (_nearest_condition(sampled, Condition.pooled(like)) for like in likes)
         choices.append(
             f"Of the reference's conditions, {enrol} measures most like the known side, and "
             f"{test} most like the questioned side."
         )
     conditions = chosen_conditions(reference, enrol, test)
-    plan = make_plan(reference, surveyed, system, labels, conditions, likes)
-    if plan.system.nasal_streams and not all(
-        any(r.annotation for r in s.recordings) for s in sides
-    ):
+    plan = make_plan(reference, sampled, system, labels, conditions, likes)
+    if plan.system.nasal_streams and not all(side.is_annotated for side in sides):
         plan = replace(plan, labels=(SPEECH,))
-    own = [without_repeats(side.hear(plan.system, plan.labels).tokens) for side in case]
-    with listening(plan.source, plan.system, plan.labels) as listener:
-        heard = listener.hear()
-        involved = _involved(by_speaker(heard.tokens), own, choices)
-        heard.tokens = [token for token in heard.tokens if token.speaker not in involved]
-        model = train_on(plan, listener, heard, seed, [seconds_of(s, plan.system) for s in own])
+    own = [without_repeats(side.features(plan.system, plan.labels).segments) for side in case]
+    extractor = Extractor(plan.corpus, plan.system, plan.labels)
+    features = extractor.features()
+    involved = _involved(by_speaker(features.segments), own, choices)
+    features.segments = [one for one in features.segments if one.speaker not in involved]
+    model = train_on(plan, extractor, features, seed, [seconds_of(s, plan.system) for s in own])
     return replace(model, reference=model.reference | {"choices": choices})
 
 
@@ -79,9 +77,9 @@ def _sex(columns: dict[str, str]) -> str:
 
 
 def _chosen_sex(
-    reference: Source,
-    surveyed: Surveyed,
-    sides: Sequence[Source],
+    reference: LoadedCorpus,
+    sampled: SampledConditions,
+    sides: Sequence[LoadedCorpus],
     likes: Sequence[Sequence[Condition]],
     given: str | None,
     choices: list[str],
@@ -102,7 +100,7 @@ def _chosen_sex(
         return sex
     f0_hz, densities = Condition.pooled([c for like in likes for c in like]).f0_hz, {}
     for name in sorted(sex for sex, count in counts.items() if count >= MIN_SPEAKERS):
-        logs = np.log([c.f0_hz for r, c in surveyed if _sex(r.columns) == name and c.f0_hz > 0])
+        logs = np.log([c.f0_hz for r, c in sampled if _sex(r.columns) == name and c.f0_hz > 0])
         if len(logs):
             spread = max(logs.std(), _LEAST_F0_SPREAD)
             densities[name] = -0.5 * ((np.log(f0_hz) - logs.mean()) / spread) ** 2 - np.log(spread)
@@ -122,7 +120,7 @@ def _chosen_sex(
     return best
 
 
-def _nearest_condition(surveyed: Surveyed, like: Condition) -> str:
+def _nearest_condition(sampled: SampledConditions, like: Condition) -> str:
     def place(condition: Condition) -> np.ndarray:
         """In units of about what separates two kinds of recording."""
         low_hz, high_hz = condition.band
@@ -132,7 +130,7 @@ def _nearest_condition(surveyed: Surveyed, like: Condition) -> str:
         ])  # fmt: skip
 
     groups: dict[str, list[Condition]] = {}
-    for recording, condition in surveyed:
+    for recording, condition in sampled:
         if name := recording.columns.get("condition"):
             groups.setdefault(name, []).append(condition)
     return min(
@@ -141,14 +139,17 @@ def _nearest_condition(surveyed: Surveyed, like: Condition) -> str:
 
 
 def _involved(
-    speakers: dict[str, list[Token]], sides: Sequence[Side], choices: list[str]
+    speakers: dict[str, list[SpeechSegment]], sides: Sequence[Side], choices: list[str]
 ) -> set[str]:
     """The reference speakers who are in the case, by their speech or by their name."""
-    names, index = list(speakers), Index([prints_of(own) for own in speakers.values()])
-    heard = {names[n] for side in sides for n in index.owners_of(prints_of(side))}
-    in_case = set(map(likeness, {token.speaker or "" for side in sides for token in side}))
+    names, index = (
+        list(speakers),
+        FingerprintIndex([fingerprints_of(own) for own in speakers.values()]),
+    )
+    same_speech = {names[n] for side in sides for n in index.owners_of(fingerprints_of(side))}
+    in_case = set(map(likeness, {segment.speaker or "" for side in sides for segment in side}))
     named = {name for name in names if likeness(name) in in_case}
-    for name in sorted(map(str, heard | named)):
-        cause = "the case holds the same speech" if name in heard else "a side has that name"
+    for name in sorted(map(str, same_speech | named)):
+        cause = "the case holds the same speech" if name in same_speech else "a side has that name"
         choices.append(f"The reference speaker {name} was left out, because {cause}.")
-    return set(map(str, heard | named))
+    return set(map(str, same_speech | named))

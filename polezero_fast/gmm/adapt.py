@@ -7,11 +7,13 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import ArrayLike
 
+from polezero_fast.arguments import checked
 from polezero_fast.errors import PolezeroError
 from polezero_fast.gmm.mixture import Densities, Mixture, Whitening, checked_frames, one_blas_thread
 from polezero_fast.gmm.statistics import baum_welch
 
 
+@checked
 def adapt(ubm: Mixture, frames: ArrayLike, relevance: float = 16, iterations: int = 1) -> Mixture:
     """A speaker's model: the UBM with its means moved toward these frames by MAP.
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
+from polezero_fast.arguments import checked
 from polezero_fast.errors import PolezeroError
 from polezero_fast.features.settings import check_choice
 from polezero_fast.gmm.mixture import (
@@ -18,7 +19,7 @@ from polezero_fast.gmm.mixture import (
 )
 from polezero_fast.gmm.statistics import baum_welch
 
-Stream = Callable[[], Iterable[ArrayLike]]
+FrameStream = Callable[[], Iterable[ArrayLike]]
 
 MAX_COMPONENTS = 8192
 # No variance, in any direction, falls below this share of the data's own. This and the
@@ -29,8 +30,9 @@ _SEED_FRAMES_PER_COMPONENT, _MIN_SEED_FRAMES, _KMEANS_PASSES = 20, 8000, 8
 _KEPT_BYTES = 2**28
 
 
+@checked
 def train_ubm(
-    frames: ArrayLike | Stream,
+    frames: ArrayLike | FrameStream,
     components: int = 8,
     covariance: str = "full",
     *,
@@ -60,7 +62,9 @@ def train_ubm(
     stream = frames if callable(frames) else lambda: [frames]
     rng = np.random.default_rng(seed)
     with one_blas_thread():
-        whitening, count, sample = _survey(stream, components, covariance == "full", rng)
+        whitening, count, sample = _moments_and_sample(
+            stream, components, covariance == "full", rng
+        )
         mixture = _seeded(whitening.whiten(sample), components, whitening.full, rng)
 
         def whitened() -> Iterator[np.ndarray]:
@@ -104,7 +108,7 @@ def em_step(mixture: Mixture, pieces: Iterable[np.ndarray]) -> tuple[Mixture, fl
     return Mixture(counts / counts.sum(), means, covariances), likelihood / total
 
 
-def _pieces(stream: Stream) -> Iterator[np.ndarray]:
+def _pieces(stream: FrameStream) -> Iterator[np.ndarray]:
     size = None
     for piece in stream():
         frames = checked_frames(piece, size)
@@ -112,8 +116,8 @@ def _pieces(stream: Stream) -> Iterator[np.ndarray]:
         yield from (frames[first : first + 2**15] for first in range(0, len(frames), 2**15))
 
 
-def _survey(
-    stream: Stream, components: int, full: bool, rng: np.random.Generator
+def _moments_and_sample(
+    stream: FrameStream, components: int, full: bool, rng: np.random.Generator
 ) -> tuple[Whitening, int, np.ndarray]:
     """In one pass: the frames' whitening, their number, and a uniform sample of them."""
     wanted = max(_MIN_SEED_FRAMES, _SEED_FRAMES_PER_COMPONENT * components)

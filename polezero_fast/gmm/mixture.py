@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import ThreadpoolController
 
+from polezero_fast.arguments import check_fields
 from polezero_fast.errors import PolezeroError
 from polezero_fast.kernels import lanes
 from polezero_fast.kernels.posteriors import TILE, log_posteriors, sum_statistics
@@ -38,6 +39,9 @@ class Mixture:
     weights: np.ndarray
     means: np.ndarray
     covariances: np.ndarray
+
+    def __post_init__(self) -> None:
+        check_fields(self)
 
 
 @dataclass(frozen=True, eq=False)

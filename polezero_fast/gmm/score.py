@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from polezero_fast.arguments import checked
 from polezero_fast.errors import PolezeroError
 from polezero_fast.gmm.mixture import (
     Densities,
@@ -22,6 +23,7 @@ from polezero_fast.kernels.mixture import sum_log_ratios
 _CHUNK_VALUES = 2**17
 
 
+@checked
 def score(
     ubm: Mixture,
     speakers: Sequence[Mixture],

@@ -61,16 +61,16 @@ class Aligner:
         return evaluator(self.ubm)
 
 
-class Examples(NamedTuple):
+class SideStatistics(NamedTuple):
     """Statistics of stretches of speech, with the number of each one's speaker and role."""
 
     statistics: np.ndarray
     speakers: np.ndarray
     roles: np.ndarray
 
-    def where(self, kept: np.ndarray) -> Examples:
+    def where(self, kept: np.ndarray) -> SideStatistics:
         """Only these rows."""
-        return Examples(*(field[kept] for field in self))
+        return SideStatistics(*(field[kept] for field in self))
 
 
 class Projection(NamedTuple):
@@ -94,7 +94,11 @@ class Projection(NamedTuple):
 
     @classmethod
     def fit(
-        cls, parts: Examples, clean: Examples, degraded: Examples, relevance: float
+        cls,
+        parts: SideStatistics,
+        clean: SideStatistics,
+        degraded: SideStatistics,
+        relevance: float,
     ) -> Projection:
         """Learn from several ``parts`` of each speaker, and from sides beside degraded copies."""
         factor = np.array(relevance, np.float32)

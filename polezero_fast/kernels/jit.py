@@ -1,4 +1,9 @@
-"""How kernels are compiled and cached."""
+"""How kernels are compiled and cached.
+
+Three refinements rest on Numba's private names: some compiler options, a checksum on cached code,
+and a quicker way to load it. Each is left out if Numba has renamed what it needs, and the kernels
+then work as before, only with a slower start.
+"""
 
 from __future__ import annotations
 
@@ -11,34 +16,52 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import llvmlite.binding
 import numba
-from numba.core import caching, event, serialize
-from numba.core.codegen import get_host_cpu_features
-from numba.core.runtime import rtsys
+from numba.core import event
 from platformdirs import user_cache_path
 
-# Kernels allocate nothing, so they need no reference counts. "contract" allows fused
-# multiply-adds and, unlike full fast-math, keeps NaN checks and the order of sums.
+_njit: Callable[..., Any] = numba.njit  # its stubs lack some options
+_config: Any = numba.config
+
+
+def _where_known(**options: bool) -> dict[str, bool]:
+    """Those of these undocumented options that this Numba has."""
+    with suppress(ImportError):
+        from numba.core.cpu import CPUTargetOptions
+
+        return {name: value for name, value in options.items() if hasattr(CPUTargetOptions, name)}
+    return {}
+
+
+# "contract" allows fused multiply-adds and, unlike full fast-math, keeps NaN checks and the order
+# of sums. Kernels allocate nothing, so they need no reference counts.
 _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "fastmath": {"contract"},
-    "no_cfunc_wrapper": True,
-    "_nrt": False,
+    **_where_known(no_cfunc_wrapper=True, _nrt=False),
 }
-_njit: Callable[..., Any] = numba.njit  # its stubs lack these options
+_INNER_OPTIONS = _OPTIONS | _where_known(no_cpython_wrapper=True)
 
 
 def _cache_directory() -> str:
     """Named for all kernel sources: Numba alone misses an edit to a callee in another file."""
     sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    base = numba.config.CACHE_DIR or user_cache_path("polezero_fast")  # type: ignore[attr-defined]
+    base = _config.CACHE_DIR or user_cache_path("polezero_fast")
     return str(Path(base, hashlib.sha256(sources).hexdigest()[:16]))
 
 
+def _has_avx512() -> bool:
+    """Of the processor that Numba compiles for, which is also part of its cache's key."""
+    if _config.CPU_FEATURES is not None:
+        return "+avx512f" in _config.CPU_FEATURES
+    with suppress(RuntimeError):  # LLVM does not know every processor
+        return bool(_config.ENABLE_AVX and llvmlite.binding.get_host_cpu_features().get("avx512f"))
+    return False
+
+
 _CACHE_DIRECTORY = _cache_directory()
-# Of the processor that Numba compiles for, which is also part of its cache's key.
-_FEATURES = numba.config.CPU_FEATURES  # type: ignore[attr-defined]
-HAS_AVX512 = "+avx512f" in (get_host_cpu_features() if _FEATURES is None else _FEATURES)
+HAS_AVX512 = _has_avx512()
 
 
 class _CheckedFiles:
@@ -60,41 +83,48 @@ class _CheckedFiles:
         return None
 
     def save(self, key: Any, data: Any) -> None:
-        pickled = serialize.dumps((key, data))
         with suppress(Exception):  # a full disk, or an index that is damaged and read-only
+            pickled = pickle.dumps((key, data))
             self._files.save(key, (zlib.crc32(pickled), pickled))
-
-
-class _Cache(caching.FunctionCache):
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        self._cache_file: Any = _CheckedFiles(self._cache_file)
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        """Numba would first import all that it can compile, and SciPy: half of our start-up."""
-        rtsys.initialize(target_context)
-        return self._load_overload(sig, target_context)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls. It is cached, and releases the GIL."""
-    compiled = _njit(nogil=True, **_OPTIONS)(function)
-    config: Any = numba.config
-    others_directory, config.CACHE_DIR = config.CACHE_DIR, _CACHE_DIRECTORY
-    with suppress(RuntimeError):  # nowhere is writable: compile in every process
-        compiled._cache = _Cache(function)
-    config.CACHE_DIR = others_directory
+    others_directory, _config.CACHE_DIR = _config.CACHE_DIR, _CACHE_DIRECTORY
+    try:
+        compiled = _njit(nogil=True, cache=True, **_OPTIONS)(function)
+    except RuntimeError:  # nowhere is writable: compile in every process
+        return _njit(nogil=True, **_OPTIONS)(function)
+    finally:
+        _config.CACHE_DIR = others_directory
+    with suppress(AttributeError):
+        compiled._cache._cache_file = _CheckedFiles(compiled._cache._cache_file)
+    with suppress(AttributeError, ImportError):
+        _load_quickly(compiled._cache)
     return compiled
+
+
+def _load_quickly(cache: Any) -> None:
+    """Numba would first import all that it can compile, and SciPy: half of our start-up."""
+    from numba.core.runtime import rtsys
+
+    initialise, load = rtsys.initialize, cache._load_overload
+
+    def load_overload(signature: Any, context: Any) -> Any:
+        initialise(context)
+        return load(signature, context)
+
+    cache.load_overload = load_overload
 
 
 def step(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call."""
-    return _njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return _njit(**_INNER_OPTIONS)(function)
 
 
 def inline(function: Callable[..., Any]) -> Any:
     """Compile a short formula into each caller."""
-    return _njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    return _njit(forceinline=True, **_INNER_OPTIONS)(function)
 
 
 class _CompileNotice(event.Listener):

@@ -15,15 +15,17 @@ _MOST_WRONG, _CHANCE = 0.29, 2.2
 
 
 @step
-def _agree(query: np.ndarray, prints: np.ndarray, t: int, shift: int) -> bool:
-    """Whether the query around frame ``t`` matches the prints ``shift`` frames further on."""
+def _agree(query: np.ndarray, fingerprints: np.ndarray, t: int, shift: int) -> bool:
+    """Whether the query around frame ``t`` matches the fingerprints ``shift`` frames further on."""
     wrong = frames = 0
-    for u in range(max(t - REACH, 0, -shift), min(t + REACH, len(query), len(prints) - shift)):
-        bits = int(query[u] ^ prints[u + shift])
+    for u in range(
+        max(t - REACH, 0, -shift), min(t + REACH, len(query), len(fingerprints) - shift)
+    ):
+        bits = int(query[u] ^ fingerprints[u + shift])
         bits -= (bits >> 1) & 0x55555555  # counts the set bits
         bits = (bits & 0x33333333) + ((bits >> 2) & 0x33333333)
         bits = (((bits + (bits >> 4)) & 0x0F0F0F0F) * 0x01010101 >> 24) & 0xFF
-        both = (query[u] != 0) & (prints[u + shift] != 0)
+        both = (query[u] != 0) & (fingerprints[u + shift] != 0)
         wrong, frames = wrong + (bits if both else 0), frames + (1 if both else 0)
     if frames < _FEWEST_FRAMES:
         return False
@@ -33,7 +35,7 @@ def _agree(query: np.ndarray, prints: np.ndarray, t: int, shift: int) -> bool:
 @kernel
 def find_repeats(
     query: np.ndarray,
-    prints: np.ndarray,
+    fingerprints: np.ndarray,
     owners: np.ndarray,
     places: np.ndarray,
     starts: np.ndarray,
@@ -43,19 +45,23 @@ def find_repeats(
 ) -> None:
     """Mark the query's ``repeated`` frames, and for each owner the frame it is ``matched_to``.
 
-    ``places[starts[key] : starts[key + 1]]`` are the frames of ``prints`` whose low bits are
+    ``places[starts[key] : starts[key + 1]]`` are the frames of ``fingerprints`` whose low bits are
     ``key``. One that equals the query's proposes an alignment, which its neighbours must confirm.
     """
     for t in range(len(query)):
         key = query[t] & (len(starts) - 2)
         for entry in range(starts[key], starts[key + 1] if query[t] else 0):
             shift, owner = places[entry] - t, owners[places[entry]]
-            if shift > most_shift or t < matched_to[owner] or not _agree(query, prints, t, shift):
+            if (
+                shift > most_shift
+                or t < matched_to[owner]
+                or not _agree(query, fingerprints, t, shift)
+            ):
                 continue
             first = last = t
-            while _agree(query, prints, first - REACH // 2, shift):
+            while _agree(query, fingerprints, first - REACH // 2, shift):
                 first -= REACH // 2
-            while _agree(query, prints, last + REACH // 2, shift):
+            while _agree(query, fingerprints, last + REACH // 2, shift):
                 last += REACH // 2
             matched_to[owner] = last + REACH
             for u in range(max(first - REACH, 0), min(last + REACH, len(query))):

@@ -11,16 +11,18 @@ from typing import Any, NamedTuple
 
 from polezero_fast.annotations.formats import read_annotation
 from polezero_fast.annotations.textgrid import textgrid_text
+from polezero_fast.arguments import checked
 from polezero_fast.audio.reader import open_audio
 from polezero_fast.corpus import alignment
-from polezero_fast.corpus.alignment import CHUNK_S, Labelled, Utterance
+from polezero_fast.corpus.alignment import CHUNK_S, AlignmentChunk, Labelled
 from polezero_fast.corpus.folders import Folders
+from polezero_fast.corpus.options import CorpusOptions
 from polezero_fast.corpus.recording import Recording, file_name
 from polezero_fast.corpus.sources import Corpus, load_corpus
 from polezero_fast.corpus.sphinx import require_pocketsphinx
 from polezero_fast.corpus.transcripts import read_words, shared_out
 from polezero_fast.errors import PolezeroError
-from polezero_fast.pipeline.dispatch import progress_bar, run_all, with_number
+from polezero_fast.pipeline.dispatch import progress_bar, run_all
 from polezero_fast.store.files import FilePath, write_text
 from polezero_fast.store.outputs import check_folder
 
@@ -53,17 +55,18 @@ class _Work:
     """A recording on its way through the stages."""
 
     call: _Call
-    chunks: list[Utterance] = field(default_factory=list)
+    chunks: list[AlignmentChunk] = field(default_factory=list)
     duration_s: float = 0
     words: list[str] = field(default_factory=list)
     failure: str | None = None
 
     @property
     def has_two_passes(self) -> bool:
-        """A transcript of several chunks is first shared out by what is heard in each."""
+        """A transcript of several chunks is first shared out by what is recognised in each."""
         return bool(self.words) and len(self.chunks) > 1
 
 
+@checked
 def align(
     corpus: Corpus,
     output: FilePath | None = None,
@@ -86,7 +89,7 @@ def align(
     if output is not None:
         check_folder(output)
     outcome, folders, calls = Aligned(), Folders(), dict[Path, tuple[Recording, str | None, Path]]()
-    for recording in load_corpus(corpus, channel=channel):
+    for recording in load_corpus(corpus, CorpusOptions(channel=channel)):
         audio = Path(recording.path)
         texts = (
             folders.find(str(audio.parent), audio.stem, [suffix]) for suffix in (".txt", ".lab")
@@ -164,11 +167,13 @@ def _align_together(
     for work in works:
         if isinstance(error := _attempt(_prepare, work), PolezeroError):
             work.failure, work.chunks = str(error), []
-    to_hear = [work for work in works if work.has_two_passes]
-    for work, heard in _on_chunks(alignment.recognise, to_hear, jobs, advance):
+    to_recognise = [work for work in works if work.has_two_passes]
+    for work, recognised in _on_chunks(alignment.recognise, to_recognise, jobs, advance):
         if work.failure is None:
-            shares = zip(work.chunks, shared_out(work.words, heard), heard, strict=True)
-            work.chunks = [chunk._replace(words=own, heard=found) for chunk, own, found in shares]
+            shares = zip(work.chunks, shared_out(work.words, recognised), recognised, strict=True)
+            work.chunks = [
+                chunk._replace(words=own, recognised=found) for chunk, own, found in shares
+            ]
     for work, parts in _on_chunks(alignment.label, works, jobs, advance):
         result = work.failure or _attempt(_write, work, parts)
         yield (
@@ -187,27 +192,27 @@ def _prepare(work: _Work) -> None:
 
 
 def _on_chunks(
-    function: Callable[[Utterance], Any],
+    function: Callable[[AlignmentChunk], Any],
     works: Sequence[_Work],
     jobs: int | None,
     advance: Callable[[float], None],
 ) -> Iterator[tuple[_Work, list[Any]]]:
     """Each recording with its chunks' results, once all are in. One that fails is marked so."""
-    chunks = [(work, chunk) for work in works for chunk in work.chunks]
-    calls = [(n, _attempt, function, chunk) for n, (_, chunk) in enumerate(chunks)]
-    results: dict[_Work, dict[int, Any]] = {work: {} for work in works}
+    owners = [work for work in works for _ in work.chunks]
+    calls = [(function, chunk) for work in works for chunk in work.chunks]
     for work in works:
         if not work.chunks:
             advance(1)
             yield work, []
-    for n, result in run_all(with_number, calls, jobs, holds_gil=True):
-        work = chunks[n][0]
-        results[work][n] = result
+    results: list[Any] = []
+    for work, result in zip(owners, run_all(_attempt, calls, jobs, holds_gil=True), strict=True):
+        results.append(result)
         if isinstance(result, PolezeroError):
             work.failure = str(result)
         advance(1 / len(work.chunks) / (1 + work.has_two_passes))
-        if len(results[work]) == len(work.chunks):
-            yield work, [result for _, result in sorted(results.pop(work).items())]
+        if len(results) == len(work.chunks):
+            yield work, results
+            results = []
 
 
 def _attempt(function: Callable[..., Any], *arguments: Any) -> Any:

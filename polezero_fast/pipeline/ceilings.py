@@ -11,7 +11,7 @@ from polezero_fast.audio.reader import open_audio
 from polezero_fast.errors import PolezeroError
 from polezero_fast.features.ceilings import CEILINGS_HZ, chosen_ceiling, spread
 from polezero_fast.features.settings import Settings
-from polezero_fast.pipeline.dispatch import run_in_order
+from polezero_fast.pipeline.dispatch import run_all
 from polezero_fast.pipeline.plan import Piece
 
 _MOST_PIECES = 8
@@ -23,8 +23,8 @@ def with_ceilings(wholes: Sequence[Piece], settings: Settings, jobs: int | None)
     for whole in wholes:
         if whole.failure is None:
             by_speaker[_owner(whole)].append(whole)
-    calls = [(own, settings.hop_s) for own in by_speaker.values()]
-    chosen = dict(zip(by_speaker, run_in_order(_ceiling, calls, jobs), strict=True))
+    calls = [(own, settings) for own in by_speaker.values()]
+    chosen = dict(zip(by_speaker, run_all(_ceiling, calls, jobs), strict=True))
     return [whole._replace(ceiling_hz=chosen.get(_owner(whole))) for whole in wholes]
 
 
@@ -34,11 +34,15 @@ def _owner(whole: Piece) -> tuple[object, ...]:
     return recording.speaker, recording.speaker or recording.name, reach
 
 
-def _ceiling(wholes: Sequence[Piece], hop_s: float) -> int:
+def _ceiling(wholes: Sequence[Piece], settings: Settings) -> int:
     wholes = sorted(wholes, key=lambda whole: whole.recording.name)
     some, pieces = wholes[:: ceil(len(wholes) / _MOST_PIECES)], []
     for whole in some:
-        rate, frames = whole.info.sample_rate, whole.frames
+        rate, frames, hop_s = (
+            whole.info.sample_rate,
+            whole.recording_frames(settings),
+            settings.hop_s,
+        )
         spans = spread(frames.start * hop_s, frames.stop * hop_s, _MOST_PIECES // len(some))
         # A file that cannot be read fails by name when it is measured.
         with (

@@ -8,7 +8,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import contextmanager, nullcontext
 from functools import partial
@@ -33,7 +33,15 @@ def run_all(
     holds_gil: bool = False,
     shares_memory: bool = False,
 ) -> Iterator[Result]:
-    """The result of each call, as it finishes. With no ``jobs``, every core is used."""
+    """Make the calls in parallel, and give their results in order, as soon as they are ready.
+
+    Args:
+        function, calls: What to call, and the arguments of each call.
+        jobs: Workers on this machine. By default, one for each core.
+        scheduler: The address of a Dask cluster to use in their place.
+        holds_gil: Use processes, because threads would have to take turns.
+        shares_memory: Use threads, because the calls cannot be sent to another process.
+    """
     if jobs is not None and jobs < 1 and jobs != -1:
         raise PolezeroError(f"jobs cannot be {jobs}. Give a number of workers from 1.")
     if scheduler is not None:
@@ -51,24 +59,14 @@ def uses_processes(jobs: int | None) -> bool:
     return _workers(jobs) > _MOST_THREADS
 
 
-def run_in_order(
-    function: Callable[..., Result],
-    calls: Sequence[tuple[Any, ...]],
-    jobs: int | None = None,
-    *,
-    shares_memory: bool = False,
-) -> list[Result]:
-    """Make the calls as ``run_all`` does, and return their results in the order of the calls."""
-    numbered = [(n, function, *call) for n, call in enumerate(calls)]
-    results = dict(run_all(with_number, numbered, jobs, shares_memory=shares_memory))
-    return [results[n] for n in range(len(calls))]
-
-
-def with_number(
-    number: int, function: Callable[..., Result], *arguments: Any
-) -> tuple[int, Result]:
-    """Call a function, and return a number that tells its result from others that finish first."""
-    return number, function(*arguments)
+def with_progress(
+    results: Iterable[Result], amounts: Sequence[float], title: str, show: bool
+) -> Iterator[Result]:
+    """Pass results on, and advance a progress bar by the amount of work behind each."""
+    with progress_bar(title, sum(amounts), show) as advance:
+        for result, amount in zip(results, amounts, strict=True):
+            advance(amount)
+            yield result
 
 
 @contextmanager
@@ -110,7 +108,7 @@ def _on_this_machine(
         workers,
         backend="loky" if processes else "threading",
         batch_size=1,
-        return_as="generator_unordered",
+        return_as="generator",
         initializer=_serve,
     )
     try:
@@ -154,7 +152,7 @@ def _on_dask(
     function: Callable[..., Result], calls: Sequence[tuple[Any, ...]], address: str
 ) -> Iterator[Result]:
     try:
-        from distributed import Client, KilledWorker, as_completed, comm
+        from distributed import Client, KilledWorker, comm
     except ImportError as error:
         raise PolezeroError("--scheduler needs Dask. Install the extra `dask`.") from error
     try:
@@ -169,10 +167,9 @@ def _on_dask(
         try:
             _check_release(client, address)
             futures = [client.submit(partial(function, *call), pure=False) for call in calls]
-            for future, result in as_completed(futures, with_results=True, loop=client.loop):
-                if future.cancelled():
-                    raise CancelledError
-                yield result
+            futures.reverse()
+            while futures:  # the cluster frees a result once its future is gone
+                yield futures.pop().result()
         except KilledWorker as error:
             raise PolezeroError(
                 "Dask's workers keep dying. See their logs, then resume."

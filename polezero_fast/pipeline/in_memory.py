@@ -10,15 +10,18 @@ from typing import Any
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
+from polezero_fast.arguments import checked
 from polezero_fast.features.ceilings import for_excerpt
-from polezero_fast.features.columns import arrow_schema, measured_columns
+from polezero_fast.features.columns import arrow_schema
 from polezero_fast.features.frames import blocks, whole_excerpt
+from polezero_fast.features.kinds import measured_columns
 from polezero_fast.features.measure import measure
 from polezero_fast.features.settings import Settings
 from polezero_fast.store.files import METADATA_KEY
 from polezero_fast.store.schemas import IDENTITY
 
 
+@checked
 def extract(
     samples: ArrayLike, sample_rate: float, preset: str | Settings | None = None, **settings: Any
 ) -> pa.Table:

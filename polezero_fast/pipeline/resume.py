@@ -4,48 +4,25 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from math import ceil
 from os.path import commonprefix
 from pathlib import Path
-from typing import NamedTuple
 
 from polezero_fast.audio.identity import has_contents, sha256
 from polezero_fast.corpus.recording import Recording
 from polezero_fast.errors import PolezeroError
-from polezero_fast.pipeline.plan import Piece, Task
-from polezero_fast.pipeline.worker import Job, run_task
+from polezero_fast.pipeline.parts import Done, EarlierPart, Task
+from polezero_fast.pipeline.plan import Piece
 from polezero_fast.store.dataset import (
     Footer,
     Measured,
-    Problem,
-    part_schema,
-    part_tables,
-    part_tokens,
 )
-from polezero_fast.store.staging import write_part
 
 # So many files of a folder are compared, to tell the same corpus in a new place from another.
 _FILES_COMPARED = 16
 
 
-class Earlier(NamedTuple):
-    """A part that holds a task's rows, if the task's files have the contents of these hashes."""
-
-    path: Path
-    hashes: list[str]  # of each piece's files in turn
-
-
-class Done(NamedTuple):
-    """What came of a task. ``kept`` says that its rows are an earlier run's."""
-
-    seconds: float
-    rows: int
-    problems: list[Problem]
-    kept: bool
-
-
-class Stock:
+class EarlierParts:
     """The parts in a folder, by their paths."""
 
     def __init__(self, folder: Path, footers: Mapping[Path, Footer]) -> None:
@@ -71,24 +48,25 @@ class Stock:
         """What came of this very task, if it has been done."""
         if (footer := self._by_key.get(task.key)) is None:
             return None
-        return Done(task.seconds, footer.rows, footer.problems, True)
+        return Done(footer.rows, footer.problems, True)
 
-    def earlier(self, task: Task) -> Earlier | None:
+    def same_layout(self, task: Task) -> EarlierPart | None:
         """A part of the same recordings, made when their files had other places or times."""
         if (path := self._by_layout.get(task.layout)) is None:
             return None
         files = [file for measured in self._footers[path].recordings for file in measured.files]
         hashes = [self._hashes.get((name, *was), "") for name, was in files]
-        return Earlier(path, hashes) if all(hashes) else None
+        return EarlierPart(path, hashes) if all(hashes) else None
 
-    def check(self, job: Job, wholes: Sequence[Piece]) -> int:
+    def check(self, wanted: Footer, wholes: Sequence[Piece]) -> int:
         """Refuse a run that would lose rows. Returns how many recordings have left the corpus.
 
-        A corpus may lose up to half of its own recordings, and none of another's.
+        ``wanted`` is the footer that the run's parts begin with. A corpus may lose up to half
+        of its own recordings, and none of another's.
         """
         held: dict[tuple[object, ...], tuple[Measured, str]] = {}
         for footer in self._footers.values():
-            self._check_settings(job, footer)
+            self._check_settings(wanted, footer)
             for one in footer.recordings:
                 held[one.recording.name, *_stretch(one.recording)] = one, footer.sources
         if not held:
@@ -101,7 +79,7 @@ class Stock:
         lost, foreign = [], False
         for (old, *_), sources in held.values():
             now = present.get((moves.get(old.path, old.path), *_stretch(old)[1:]), ())
-            is_own = sources == job.sources
+            is_own = sources == wanted.sources
             if not any(is_own or _says_as_much(new, old, moves) for new in now):
                 lost.append(old)
                 foreign |= not is_own
@@ -113,10 +91,12 @@ class Stock:
             )
         return len(lost)
 
-    def _check_settings(self, job: Job, footer: Footer) -> None:
-        differences = footer.settings.differences(job.settings)
-        if footer.selection != job.selection:
-            differences.append(f"{footer.selection.describe()}, not {job.selection.describe()}")
+    def _check_settings(self, wanted: Footer, footer: Footer) -> None:
+        differences = footer.settings.differences(wanted.settings)
+        if footer.selection != wanted.selection:
+            differences.append(f"{footer.selection.describe()}, not {wanted.selection.describe()}")
+        if footer.for_model != wanted.for_model:
+            differences.append("--for another model" if footer.for_model else "no --for")
         if differences:
             raise PolezeroError(
                 f"{self._folder} was made with other settings: {'; '.join(differences)}. "
@@ -152,46 +132,6 @@ class Stock:
                 return not Path(path).exists() and Path(now).stat().st_size == was[0]
             known = sha256(path)
         return has_contents(now, was, known)
-
-
-def complete(job: Job, task: Task, path: Path, earlier: Earlier | None) -> Done:
-    """Write a task's part: from an earlier one if its files are unchanged, or else by measuring."""
-    if earlier is not None and task.all_hashes() == earlier.hashes:
-        try:
-            footer = _carry_over(job, task, path, earlier.path)
-            return Done(task.seconds, footer.rows, footer.problems, True)
-        except PolezeroError:  # damaged, or just set aside by another shard
-            pass
-    _, footer = run_task(job, task, path)
-    return Done(task.seconds, footer.rows, footer.problems, False)
-
-
-def _carry_over(job: Job, task: Task, path: Path, earlier: Path) -> Footer:
-    """Copy a part's rows under a footer that gives the files' present places."""
-    old = Footer.read(earlier)
-    pairs = list(zip(old.recordings, task.pieces, strict=True))
-    by_name = {was.recording.name: (was.recording, now.recording) for was, now in pairs}
-    footer = replace(
-        old,
-        sources=job.sources,
-        rows=0,
-        key=task.key,
-        hashes=task.hashes(),
-        recordings=[
-            was._replace(recording=now.recording, fingerprints=list(map(list, now.fingerprints)))
-            for was, now in pairs
-        ],
-        problems=[_moved(problem, *by_name[problem.recording]) for problem in old.problems],
-    )
-    write_part(path, part_schema(earlier), part_tables(earlier), footer, part_tokens(earlier))
-    return footer
-
-
-def _moved(problem: Problem, old: Recording, new: Recording) -> Problem:
-    reason = problem.reason
-    for was, now in zip(old.files, new.files, strict=True):
-        reason = reason.replace(was, now)
-    return problem._replace(path=new.path, reason=reason)
 
 
 def _stretch(recording: Recording) -> tuple[object, ...]:

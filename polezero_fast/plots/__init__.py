@@ -2,11 +2,4 @@
 
 import lazy_loader
 
-_find, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
-
-
-def __getattr__(name: str) -> object:
-    found = _find(name)
-    from polezero_fast.arguments import with_checks
-
-    return with_checks(__name__, name, found)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -12,12 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from matplotlib.figure import Figure
 
+from polezero_fast.annotations.phone_sets import is_nasal
 from polezero_fast.audio.reader import open_audio
 from polezero_fast.errors import PolezeroError
 from polezero_fast.export.speakers import speaker_table
 from polezero_fast.export.tables import selected, token_estimates
-from polezero_fast.export.tokens import is_nasal
-from polezero_fast.features.frames import Excerpt, frames_within, sample_span
+from polezero_fast.features.frames import read_span
 from polezero_fast.features.polezero.fitting import DB_PER_NEPER
 from polezero_fast.features.spectra.keyframes import Groups
 from polezero_fast.features.spectra.power import grid_hz
@@ -126,17 +126,12 @@ def _envelopes(dataset: Dataset, tokens: pa.Table) -> tuple[np.ndarray, np.ndarr
                 f"{recording.path} has moved or changed. {new_place(dataset.folder)}"
             )
         with open_audio(recording.path, recording.channel) as reader:
-            rate = reader.info.sample_rate
             for row in own:
                 middle_s = (row["segment_start_s"] + row["segment_end_s"]) / 2
-                first = frames_within(
-                    settings,
-                    min(middle_s, reader.info.duration_s - settings.window_s),
-                    np.inf,
-                    2**62,
-                )[:1]
-                start, stop = sample_span(settings, rate, first)
-                excerpts.append(Excerpt(reader.read(start, stop), rate, first, start))
+                time_s = min(middle_s, reader.info.duration_s - settings.window_s)
+                span = time_s, max(time_s, settings.window_s / 2) + settings.hop_s
+                audio = read_span(reader, span, settings)
+                excerpts.append(replace(audio, frames=audio.frames[:1]))
     groups, hz = Groups(excerpts, settings), grid_hz(settings)
     envelopes = unpack(groups.envelopes, len(groups.envelopes) * WIDTH)[groups.places]
     inside = hz < PASSBAND * settings.ceiling_hz

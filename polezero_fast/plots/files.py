@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +12,18 @@ import pyarrow.compute as pc
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from polezero_fast.arguments import checked
 from polezero_fast.audio.reader import open_audio
+from polezero_fast.corpus.options import CorpusOptions
 from polezero_fast.corpus.recording import Recording
 from polezero_fast.corpus.segments import Segment, Selection, no_such_label, read_segments
-from polezero_fast.corpus.sources import Corpus, listed, load_corpus
+from polezero_fast.corpus.sources import Corpus, listed
 from polezero_fast.errors import PolezeroError
-from polezero_fast.features.frames import Excerpt, frames_within, sample_span
+from polezero_fast.features.frames import read_span
 from polezero_fast.features.settings import Settings, check_choice
 from polezero_fast.pipeline.ceilings import with_ceilings
-from polezero_fast.pipeline.corpus_run import as_dataset, with_datasets_opened
+from polezero_fast.pipeline.dataset_run import as_dataset
+from polezero_fast.pipeline.loading import LoadedCorpus
 from polezero_fast.pipeline.plan import Piece, probe
 from polezero_fast.plots import speech
 from polezero_fast.plots.corpus import draw_murmur, draw_speakers, draw_vowels
@@ -33,6 +37,7 @@ _SHOWN_S, _CONTEXT_S = 3.0, 0.25
 _OF_DATASETS = {"speakers": draw_speakers, "vowels": draw_vowels, "murmur": draw_murmur}
 
 
+@checked
 def plot(
     corpus: Corpus,
     output: FilePath,
@@ -73,31 +78,16 @@ def plot(
     """
     check_output(output, PICTURE)
     corpus = listed(corpus)
-    finding: dict[str, Any] = {
-        "channel": channel,
-        "speaker_folder": speaker_folder,
-        "annotations": annotations,
-    }
+    options = CorpusOptions(tier, channel, speaker_folder, annotations, jobs, progress=progress)
     found = [
-        r
-        for r in load_corpus(with_datasets_opened(corpus), **finding)
-        if recording in (None, r.name)
+        r for r in LoadedCorpus.open(corpus, options).recordings if recording in (None, r.name)
     ]
     kind = kind or ("speakers" if len(found) > 1 else "spectrogram" if time_s is None else "frame")
     check_choice("kind", kind, PLOT_KINDS)
     figure = Figure(figsize=(7.2, 4), layout="constrained")
     left_out: dict[str, str] = {}
     if kind in _OF_DATASETS:
-        with as_dataset(
-            corpus,
-            labels,
-            tier=tier,
-            jobs=jobs,
-            progress=progress,
-            preset=preset,
-            **finding,
-            **settings,
-        ) as (dataset, left_out):
+        with as_dataset(corpus, labels, options, preset, settings) as (dataset, left_out):
             _OF_DATASETS[kind](figure, dataset, labels, speaker)
     elif not found:
         raise PolezeroError(f"The corpus has no recording named {recording!r}. Check the name.")
@@ -165,11 +155,9 @@ def _draw(
     last_s = last_s if end_s is None else end_s
     if not last_s - first_s <= speech.MAX_SECONDS:
         raise PolezeroError(f"A picture shows at most {speech.MAX_SECONDS} s. Give a nearer end.")
-    start, stop = sample_span(
-        settings, rate, frames_within(settings, first_s, last_s, whole.frames.stop)
-    )
     with open_audio(recording.path, recording.channel) as reader:
-        excerpt = Excerpt(reader.read(start, stop), rate, whole.frames, start)
+        audio = read_span(reader, (first_s, last_s), settings)
+    excerpt = replace(audio, frames=whole.recording_frames(settings))
     if kind == "spectrogram":
         intervals = [(s.start_s, s.end_s, s.label) for s in segments]
         speech.spectrogram(

@@ -12,13 +12,14 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
+from polezero_fast.arguments import checked
 from polezero_fast.errors import PolezeroError
 from polezero_fast.plots.style import COLOURS, axes, literal, save
-from polezero_fast.scores.metrics import Hull, checked
+from polezero_fast.scores.metrics import Hull, checked_scores
 from polezero_fast.store.files import FilePath
 
-# Target and non-target log10 LRs, by the name of their system.
-Curves = Mapping[str, tuple[ArrayLike, ArrayLike]]
+Classes = tuple["ArrayLike", "ArrayLike"]  # target and non-target log10 LRs
+Curves = Mapping[str, Classes]  # by the name of their system
 
 PLOT_FILES = ("det.svg", "det.png", "tippett.svg", "tippett.png")
 
@@ -29,8 +30,11 @@ _DASHES = ("-", "--", "-.", ":", (0, (5, 1.5, 1, 1.5, 1, 1.5)))
 _MARKERS = "os^DvPX*<"
 
 
+@checked
 def det(
-    curves: Curves | ArrayLike, nontarget: ArrayLike | Axes | None = None, ax: Axes | None = None
+    curves: Curves | Classes | ArrayLike,
+    nontarget: ArrayLike | Axes | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Draw a DET plot: misses against false alarms, on normal-deviate scales.
 
@@ -69,8 +73,11 @@ def det(
     return _finished(ax, "upper right")
 
 
+@checked
 def tippett(
-    curves: Curves | ArrayLike, nontarget: ArrayLike | Axes | None = None, ax: Axes | None = None
+    curves: Curves | Classes | ArrayLike,
+    nontarget: ArrayLike | Axes | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Draw a Tippett plot: how the log10 likelihood ratios of each kind of trial are spread.
 
@@ -127,7 +134,7 @@ def write_plots(curves: Curves, folder: FilePath, prefix: str = "") -> None:
 
 
 def _arguments(
-    curves: Curves | ArrayLike, second: ArrayLike | Axes | None, ax: Axes | None
+    curves: Curves | Classes | ArrayLike, second: ArrayLike | Axes | None, ax: Axes | None
 ) -> tuple[dict[str, tuple[np.ndarray, np.ndarray]], Axes]:
     if isinstance(second, Axes):  # it takes the second place after a mapping
         second, ax = None, second
@@ -136,7 +143,9 @@ def _arguments(
         pairs = {"": curves if second is None else (curves, second)}
     if not pairs or any(len(pair) != 2 or np.ndim(pair[0]) == 0 for pair in pairs.values()):
         raise PolezeroError("Give target and non-target scores, or {name: (target, nontarget)}.")
-    return {name: (checked(a), checked(b)) for name, (a, b) in pairs.items()}, axes(ax)
+    return {name: (checked_scores(a), checked_scores(b)) for name, (a, b) in pairs.items()}, axes(
+        ax
+    )
 
 
 def _style(n: int, count: int) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from matplotlib.textpath import text_to_path
 from matplotlib.transforms import ScaledTranslation
 from numpy.typing import ArrayLike
 
+from polezero_fast.arguments import checked
 from polezero_fast.errors import PolezeroError
 from polezero_fast.features.arrow import as_numpy
 from polezero_fast.features.ceilings import for_excerpt
@@ -31,6 +32,7 @@ _BREAK_HZ = 150
 _LABEL_ROWS, _LABEL_POINTS = 3, 9
 
 
+@checked
 def spectrogram(
     samples: ArrayLike | Excerpt,
     sample_rate: float,
@@ -77,7 +79,7 @@ def spectrogram(
         for kind, order in (("pole", settings.poles), ("zero", settings.zeros))
     }
     if settings.detects:
-        tracks["nasal pole"] = ["nasal_pole_hz"], COLOURS[2]
+        tracks["nasal pole"] = ("nasal_pole_hz",), COLOURS[2]
     for words, (names, colour) in tracks.items():
         x, y = np.tile(times, len(names)), np.ravel([as_numpy(table[name]) for name in names])
         breaks = np.flatnonzero((abs(np.diff(y)) > break_hz) | (np.diff(x) < 0)) + 1
@@ -128,6 +130,7 @@ def _write_labels(
     return int(np.isfinite(filled_s).sum())
 
 
+@checked
 def frame(
     samples: ArrayLike | Excerpt,
     sample_rate: float,
@@ -163,6 +166,7 @@ def frame(
     return ax
 
 
+@checked
 def zplane(
     samples: ArrayLike | Excerpt,
     sample_rate: float,

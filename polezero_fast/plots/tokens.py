@@ -11,6 +11,7 @@ import pyarrow as pa
 from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
 
+from polezero_fast.arguments import checked
 from polezero_fast.errors import PolezeroError
 from polezero_fast.features.arrow import as_numpy
 from polezero_fast.plots.style import COLOURS, ROOT_COLOURS, ROOT_MARKS, ROOT_WORDS, axes, literal
@@ -21,6 +22,7 @@ _MOST_POINTS = 4000
 _LABEL_STEPS = sorted(product(range(-3, 4), repeat=2), key=lambda step: abs(complex(*step)))
 
 
+@checked
 def speakers(table: pa.Table, *, ax: Axes | None = None, names: Iterable[str] = ()) -> Axes:
     """Draw box plots of the first three formants and anti-formants, a row for each speaker.
 
@@ -65,6 +67,7 @@ def speakers(table: pa.Table, *, ax: Axes | None = None, names: Iterable[str] = 
     return ax
 
 
+@checked
 def vowels(tokens: pa.Table, *, ax: Axes | None = None) -> Axes:
     """Draw a vowel space: each token's F1 and F2, with each label at its median.
 

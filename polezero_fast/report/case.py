@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import platform
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -12,11 +11,16 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from polezero_fast.arguments import checked
+from polezero_fast.corpus.options import CorpusOptions
 from polezero_fast.corpus.sources import Corpus, is_corpus, listed
 from polezero_fast.errors import PolezeroError
 from polezero_fast.forensic.case import SIDE_NAMES, Case, weigh
-from polezero_fast.forensic.sides import CaseSource
+from polezero_fast.forensic.caveats import caveats
+from polezero_fast.forensic.sides import CaseSide
 from polezero_fast.forensic.training import model_for_case
+from polezero_fast.pipeline.loading import LoadedCorpus, resolve_shared_annotations
+from polezero_fast.pipeline.selection.base import SPEECH
 from polezero_fast.plots.performance import tippett
 from polezero_fast.plots.style import COLOURS
 from polezero_fast.report.pages import write_page
@@ -27,14 +31,9 @@ from polezero_fast.store.outputs import PAGES, check_output
 from polezero_fast.verification.checks import SEX_WORDS
 from polezero_fast.verification.model import Model
 from polezero_fast.verification.provenance import hashes
-from polezero_fast.verification.speech.facing import facing
-from polezero_fast.verification.speech.source import Reading, Source
-from polezero_fast.verification.systems import SPEECH
-from polezero_fast.verification.wording import describe
-
-_ENOUGH_SPEAKERS = 30
 
 
+@checked
 def compare(
     model: Model | Corpus,
     known: Corpus,
@@ -61,6 +60,7 @@ def compare(
     known_annotations: FilePath | None = None,
     questioned_annotations: FilePath | None = None,
     jobs: int | None = None,
+    scheduler: str | None = None,
     progress: bool = False,
 ) -> Case:
     """Weigh one known speaker against one questioned speaker.
@@ -79,7 +79,7 @@ def compare(
         tier, channel, annotations: For the two sides, as for ``extract_corpus``. Those that begin
             with ``known_`` or ``questioned_`` set one side.
         speaker_folder: For the reference corpus or, given a model, for the two sides.
-        jobs, progress: As for ``extract_corpus``.
+        jobs, scheduler, progress: As for ``extract_corpus``.
 
     Returns:
         The case. Its ``log10_lr`` is None where ``reasons`` says why there can be none.
@@ -89,15 +89,18 @@ def compare(
         if save_model is not None and Path(save_model).resolve() == Path(output).resolve():
             raise PolezeroError(f"{output} cannot hold both the report and the model. Give two.")
     builds = not isinstance(model, Model) and is_corpus(model)
-    shared = Reading(speaker_folder=None if builds else speaker_folder, jobs=jobs)
-    readings = [
+    workers = CorpusOptions(jobs=jobs, scheduler=scheduler)
+    shared = replace(workers, speaker_folder=None if builds else speaker_folder)
+    side_options = [
         replace(shared, tier=t or tier, channel=c or channel, annotations=a or annotations)
         for t, c, a in (
             (known_tier, known_channel, known_annotations),
             (questioned_tier, questioned_channel, questioned_annotations),
         )
     ]
-    sides = [Source.open(*pair) for pair in zip((known, questioned), readings, strict=True)]
+    sides = [
+        LoadedCorpus.open(*pair) for pair in zip((known, questioned), side_options, strict=True)
+    ]
     model_file = save_model
     if isinstance(model, Model) or not builds:
         building = system, labels, sex, enrol_condition, test_condition, seed, save_model
@@ -112,65 +115,27 @@ def compare(
     else:
         if save_model is not None:
             check_replaceable(save_model, "model")
-        reference = Source.open(model, Reading(None, None, speaker_folder, None, jobs, progress))
-    with ExitStack() as stack:
-        both = [CaseSource(side, stack) for side in facing(*sides)]
-        if reference is not None:
-            conditions = enrol_condition, test_condition
-            chosen = model_for_case(
-                reference, both, system or "polezero", labels, sex, conditions, seed or 0
-            )
-            if save_model is not None:
-                chosen.save(save_model)
-        case = weigh(chosen, *both)
+        reference = LoadedCorpus.open(
+            model, replace(workers, speaker_folder=speaker_folder, progress=progress)
+        )
+    both = [CaseSide(side) for side in resolve_shared_annotations(*sides)]
+    if reference is not None:
+        conditions = enrol_condition, test_condition
+        chosen = model_for_case(
+            reference, both, system or "polezero", labels, sex, conditions, seed or 0
+        )
+        if save_model is not None:
+            chosen.save(save_model)
+    case = weigh(chosen, *both)
     if output is not None:
         _write(output, case, sides, note, labelled_by, model_file)
     return case
 
 
-def caveats(case: Case) -> list[str]:
-    """What bears on how far the case's number can be trusted."""
-    reference, count = case.model.reference, len(case.model.reference["speakers"])
-    found = list(reference.get("choices", ()))
-    for name, sample, simulated in zip(
-        SIDE_NAMES, (case.known, case.questioned), reference.get("simulated", ("", "")), strict=True
-    ):
-        if simulated:
-            found.append(
-                f"The {name} side's conditions were simulated on the reference: {simulated}. "
-                "Reference recordings really made in them would be a better test."
-            )
-        if set(sample.speakers) & set(reference["speakers"]):
-            found.append(
-                f"The {name} speaker, {sample.speakers[0]}, has the name of a reference speaker. "
-                "If they are one person, the result is biased."
-            )
-        found += [f"The {name} side: {note}" for note in sample.notes]
-    if reference["same_session"]:
-        found.append(
-            f"For {reference['same_session']} of the {count} reference speakers both sides of a "
-            "trial come from one session, or from sessions that are not known. That flatters the "
-            "figures below, and overstates support for different speakers."
-        )
-    if not any(reference["sexes"]):
-        found.append(
-            "The reference gives no sexes. If it holds both, its trials between a man and a woman "
-            "were too easy, and this ratio is too strong: add a sex column."
-        )
-    if not case.model.system.all_speech:
-        found.append(
-            "Single phones cannot tell a voice from its microphone. If both sides were recorded "
-            "with the same equipment, this ratio may be far too high: use all speech."
-        )
-    if count < _ENOUGH_SPEAKERS:
-        found.append(f"The reference has only {count} speakers. Use {_ENOUGH_SPEAKERS} or more.")
-    return found
-
-
 def _write(
     output: FilePath,
     case: Case,
-    sources: Sequence[Source],
+    corpora: Sequence[LoadedCorpus],
     note: str,
     labelled_by: str,
     model_file: FilePath | None,
@@ -179,7 +144,7 @@ def _write(
     shown = [k for k in case.model.labels if all(k in side.spans for side in sides.values())]
     shown = [label for label in shown if label != SPEECH] or shown
     roots = None
-    if shown and not any(source.stored for source in sources):
+    if shown and not any(corpus.lacks_audio for corpus in corpora):
         spans = {k: [s for label in shown for s in side.spans[label]] for k, side in sides.items()}
         roots = root_distributions({name: root_histograms(own) for name, own in spans.items()})
     write_page(
@@ -187,12 +152,12 @@ def _write(
         "case.html",
         case=case,
         sides=sides,
-        readings=dict(zip(SIDE_NAMES, (source.reading for source in sources), strict=True)),
+        options=dict(zip(SIDE_NAMES, (corpus.options for corpus in corpora), strict=True)),
         note=note,
         labelled_by=labelled_by,
         caveats=caveats(case),
         sex_words=SEX_WORDS,
-        settings=describe(case.model.system),
+        settings=case.model.system.describe(),
         model_file=hashes([str(Path(model_file).absolute())] if model_file else []),
         libraries={"Python": platform.python_version()}
         | {name: version(name) for name in ("numpy", "numba", "soundfile")},

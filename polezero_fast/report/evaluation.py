@@ -7,17 +7,20 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from polezero_fast.arguments import checked
+from polezero_fast.corpus.options import CorpusOptions
 from polezero_fast.corpus.sources import Corpus
 from polezero_fast.evaluation.design import Design
 from polezero_fast.evaluation.experiment import run_experiment
+from polezero_fast.pipeline.loading import LoadedCorpus
 from polezero_fast.plots.performance import det_and_tippett, write_plots
 from polezero_fast.report.folder import REPORT, SCORES, check_results, write_metrics
 from polezero_fast.report.pages import write_page
 from polezero_fast.store.files import FilePath, stamp
 from polezero_fast.store.scores import write_scores
-from polezero_fast.verification.speech.source import Reading, Source
 
 
+@checked
 def evaluate(
     corpus: Corpus,
     output: FilePath,
@@ -37,6 +40,7 @@ def evaluate(
     speaker_folder: int | None = None,
     annotations: FilePath | None = None,
     jobs: int | None = None,
+    scheduler: str | None = None,
     progress: bool = False,
 ) -> dict[str, Any]:
     """Run a speaker-verification experiment, and write report.html, metrics.json, scores.parquet.
@@ -44,7 +48,7 @@ def evaluate(
     Args:
         corpus: Recordings with speakers, or a dataset of them.
         output: A folder.
-        systems: From ``verification.names.SYSTEMS``. Each protocol has its defaults.
+        systems: Names of rows in ``verification.recipes``. Each protocol has its defaults.
         protocol: ``"paper1"``, ``"paper2"`` or ``"mismatch"``.
         labels: As for ``train``, but N and M by default for ``"paper2"``.
         enrol_condition, test_condition: Values of the manifest's ``condition`` column.
@@ -53,7 +57,8 @@ def evaluate(
         narrowband: Use nothing above 4 kHz. A simulated codec implies it.
         seed: Decides which speakers play which role.
         note: A line for the top of the report.
-        tier, channel, speaker_folder, annotations, jobs, progress: As for ``extract_corpus``.
+        tier, channel, speaker_folder, annotations, jobs, scheduler, progress: As for
+            ``extract_corpus``.
 
     Returns:
         What metrics.json holds. ``["systems"][name]`` has ``eer``, ``cllr`` and ``min_cllr``,
@@ -73,11 +78,10 @@ def evaluate(
         narrowband,
         seed,
     )
-    source = Source.open(
-        corpus, Reading(tier, channel, speaker_folder, annotations, jobs, progress)
-    )
-    experiment = run_experiment(source, design)
-    summary = stamp("metrics") | {"corpus": source.name, "note": note} | experiment.summary()
+    options = CorpusOptions(tier, channel, speaker_folder, annotations, jobs, scheduler, progress)
+    loaded = LoadedCorpus.open(corpus, options)
+    experiment = run_experiment(loaded, design)
+    summary = stamp("metrics") | {"corpus": loaded.name, "note": note} | experiment.summary()
     curves: dict[str, dict[str, Any]] = defaultdict(dict)
     for result in experiment.results:
         curves[result.condition][result.system] = experiment.classes(result)

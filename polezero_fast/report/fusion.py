@@ -10,6 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from polezero_fast.arguments import checked
 from polezero_fast.errors import PolezeroError
 from polezero_fast.evaluation.fusion import applied, run_fusion
 from polezero_fast.plots.performance import det_and_tippett, write_plots
@@ -28,6 +29,7 @@ Paths = FilePath | Sequence[FilePath]
 _CALIBRATION, _APPLIED = "calibration.json", "applied.parquet"
 
 
+@checked
 def fuse(
     scores: Paths,
     output: FilePath,
@@ -94,6 +96,7 @@ def fuse(
     return summary
 
 
+@checked
 def apply_calibration(
     calibration: FilePath,
     scores: Paths,

@@ -12,8 +12,8 @@ from polezero_fast.audio.reader import open_audio
 from polezero_fast.corpus.recording import Recording
 from polezero_fast.features.arrow import as_numpy
 from polezero_fast.features.columns import resonance_names
+from polezero_fast.features.frames import Span, read_span
 from polezero_fast.features.measure import measure
-from polezero_fast.features.quality.chunks import Span, read_span, within
 from polezero_fast.features.resonances.murmurs import KINDS
 from polezero_fast.features.settings import Settings
 from polezero_fast.plots.style import COLOURS, ROOT_WORDS
@@ -34,7 +34,7 @@ def root_histograms(spans: Sequence[tuple[Recording, Span]]) -> Histograms:
     ordered = sorted(spans[:: 1 + len(spans) // _MOST_SPANS], key=lambda s: (s[0].name, s[1]))
     for recording, own in groupby(ordered, lambda span: span[0]):
         with open_audio(recording.path, recording.channel) as reader:
-            excerpts += [within(read_span(reader, *span), _SETTINGS, *span) for _, span in own]
+            excerpts += [read_span(reader, span, _SETTINGS) for _, span in own]
     table = measure(excerpts, _SETTINGS)
     counts = {}
     for kind in KINDS:

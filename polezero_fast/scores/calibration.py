@@ -12,6 +12,7 @@ from itertools import combinations, combinations_with_replacement
 import numpy as np
 from numpy.typing import ArrayLike
 
+from polezero_fast.arguments import checked
 from polezero_fast.errors import PolezeroError
 from polezero_fast.scores.logistic import RIDGE, Regression, regress
 
@@ -41,6 +42,7 @@ class Calibration:
     systems: int
     regressions: dict[Subset, Regression]
 
+    @checked
     def log10_lr(self, scores: ArrayLike, quality: np.ndarray | None = None) -> np.ndarray:
         """The log10 likelihood ratio of each trial, or NaN where it has no score.
 
@@ -70,6 +72,7 @@ class Calibration:
         return terms
 
 
+@checked
 def calibrate(
     scores: ArrayLike,
     target: ArrayLike,

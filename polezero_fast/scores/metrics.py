@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from polezero_fast.arguments import checked
 from polezero_fast.errors import PolezeroError
 from polezero_fast.scores.resampling import speaker_draws, weighted_sums
 
@@ -27,6 +28,7 @@ _LN10, _LN2 = np.log(10), np.log(2)
 _MOST_THRESHOLDS = 1000
 
 
+@checked
 def eer(target: ArrayLike, nontarget: ArrayLike) -> float:
     """The equal error rate: the share of misses where it equals the share of false alarms.
 
@@ -43,6 +45,7 @@ def eer(target: ArrayLike, nontarget: ArrayLike) -> float:
     return Hull.of(target, nontarget).eer()
 
 
+@checked
 def cllr(target: ArrayLike, nontarget: ArrayLike) -> float:
     """The log-likelihood-ratio cost, in bits: the usual measure of a forensic system's validity.
 
@@ -56,9 +59,12 @@ def cllr(target: ArrayLike, nontarget: ArrayLike) -> float:
         >>> cllr([0, 0], [0, 0, 0])
         1.0
     """
-    return float((_cost(checked(target)).mean() + _cost(-checked(nontarget)).mean()) / 2)
+    return float(
+        (_cost(checked_scores(target)).mean() + _cost(-checked_scores(nontarget)).mean()) / 2
+    )
 
 
+@checked
 def min_cllr(target: ArrayLike, nontarget: ArrayLike) -> float:
     """Cllr after the best calibration of these very trials that keeps the order of their scores.
 
@@ -67,6 +73,7 @@ def min_cllr(target: ArrayLike, nontarget: ArrayLike) -> float:
     return Hull.of(target, nontarget).min_cllr()
 
 
+@checked
 def min_dcf(
     target: ArrayLike,
     nontarget: ArrayLike,
@@ -91,6 +98,7 @@ def min_dcf(
     return Hull.of(target, nontarget).min_dcf(*error_weights(p_target, c_miss, c_fa))
 
 
+@checked
 def act_dcf(
     target: ArrayLike,
     nontarget: ArrayLike,
@@ -109,7 +117,7 @@ def act_dcf(
         0.5
     """
     weights = error_weights(p_target, c_miss, c_fa)
-    classes = (checked(target), True), (checked(nontarget), False)
+    classes = (checked_scores(target), True), (checked_scores(nontarget), False)
     return float(sum(_decision_costs(lrs, same, weights).mean() for lrs, same in classes))
 
 
@@ -189,10 +197,10 @@ def intervals(
     left, right = names.searchsorted(enrol), names.searchsorted(test)
     same = left == right if target is None else target
     weights = error_weights(p_target, c_miss, c_fa)
-    bins = _Bins(_thinned(np.sort(checked(log10_lr[same]))))
+    bins = _Bins(_thinned(np.sort(checked_scores(log10_lr[same]))))
     classes = []
     for rows, truth in ((same, True), (~same, False)):
-        lrs = checked(log10_lr[rows])
+        lrs = checked_scores(log10_lr[rows])
         costs = _cost(lrs if truth else -lrs), _decision_costs(lrs, truth, weights)
         classes.append((left[rows], right[rows], bins.places(lrs), bins.count, costs))
     found = []
@@ -219,8 +227,8 @@ class Hull(NamedTuple):
     @classmethod
     def of(cls, target: ArrayLike, nontarget: ArrayLike) -> Hull:
         """From scores. Equal ones share a bin."""
-        bins = _Bins(np.sort(checked(target)))
-        return cls.pooled(bins.sizes(bins.targets), bins.sizes(np.sort(checked(nontarget))))
+        bins = _Bins(np.sort(checked_scores(target)))
+        return cls.pooled(bins.sizes(bins.targets), bins.sizes(np.sort(checked_scores(nontarget))))
 
     @classmethod
     def pooled(cls, targets: np.ndarray, nontargets: np.ndarray) -> Hull:
@@ -295,7 +303,7 @@ def _cost(log10_lr: np.ndarray) -> np.ndarray:
     return np.logaddexp(0, -_LN10 * log10_lr) / _LN2
 
 
-def checked(scores: ArrayLike) -> np.ndarray:
+def checked_scores(scores: ArrayLike) -> np.ndarray:
     """One class of scores as a flat array, which must not be empty or hold NaN."""
     array = np.asarray(scores, float).reshape(-1)
     if not len(array) or np.isnan(array).any():

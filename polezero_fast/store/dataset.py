@@ -1,7 +1,8 @@
 """Reading the Parquet dataset that ``extract`` writes.
 
 A finished dataset is a folder of Parquet files and nothing else, because Polars refuses any
-other. Each file's footer holds the settings, its recordings and their problems.
+other. Each file's footer holds the settings, its recordings and their problems. What is known of
+a whole token or chunk is in further columns: see ``store.tokens`` and ``store.chunks``.
 """
 
 from __future__ import annotations
@@ -16,19 +17,23 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from polezero_fast.arguments import checked
 from polezero_fast.audio.identity import has_contents
 from polezero_fast.corpus.recording import Recording
 from polezero_fast.corpus.segments import Selection
 from polezero_fast.errors import PolezeroError
-from polezero_fast.features.arrow import as_numpy
-from polezero_fast.features.columns import measured_columns
+from polezero_fast.features.arrow import as_arrow
+from polezero_fast.features.kinds import measured_columns
+from polezero_fast.features.quality.chunks import Quality
 from polezero_fast.features.settings import Settings, check_choice
+from polezero_fast.store import version_2
+from polezero_fast.store.chunks import CHUNK_COLUMNS, qualities_in
 from polezero_fast.store.files import METADATA_KEY, FilePath, arrow_file, check_stamp, stamp
-from polezero_fast.store.tokens import TOKENS_KEY, decoded, joined
+from polezero_fast.store.runs import run_starts
+from polezero_fast.store.tokens import token_columns
 
 PART_NAME = re.compile(r"part-(?P<number>\d+)-of-(?P<count>\d+)-(?P<key>[0-9a-f]+)\.parquet")
 # Exists while a run is unfinished, and holds its parts under a suffix that no reader takes up.
@@ -64,53 +69,71 @@ class Measured(NamedTuple):
     """A recording as it was when it was measured."""
 
     recording: Recording
-    fingerprints: list[list[int]]  # of the audio, then of the annotation if there is one
+    fingerprints: list[list[int]]  # the size and times of the audio, then of any annotation
     sample_rate: int
     duration_s: float
-    # With the features ``bands``: ``features.quality.chunks.Findings``, so that no audio is needed.
-    passages: list[dict[str, Any]] | None = None
     band_hz: list[float] | None = None  # only in format version 1: where its speech lies
 
     @property
     def files(self) -> list[tuple[str, list[int]]]:
-        """The path and fingerprint of each of its files."""
+        """The path and stamp of each of its files."""
         return list(zip(self.recording.files, self.fingerprints, strict=True))
 
 
 @dataclass
 class Footer:
-    """The metadata of one Parquet part: how it was made, its recordings and their problems."""
+    """The metadata of one Parquet part: how it was made, its recordings and their problems.
+
+    Attributes:
+        sources: A hash of the corpus's paths, and of the options for reading it.
+        weights_hash: Of the detector. Format version 1 has none.
+        measured: The names of the measured columns. Versions 1 and 2 leave them to the settings.
+        for_model: The front ends and the speech selector, if ``extract --for`` chose them.
+        failed: The recordings that could not be measured.
+        key, layout: The task's. Format version 1 has neither.
+        hashes: The SHA-256 of each file, by its path.
+        version_2_chunks: By recording, the quality measures that format version 2 kept here.
+    """
 
     settings: Settings
     selection: Selection
-    sources: str  # a hash of the corpus's paths, and of the options for reading it
-    weights_hash: str | None  # of the detector; format version 1 has none
+    sources: str
+    weights_hash: str | None
+    measured: list[str] | None = None
+    for_model: dict[str, Any] | None = None
     rows: int = 0
     recordings: list[Measured] = field(default_factory=list)
+    failed: list[Recording] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
-    key: str | None = None  # these two are the task's; format version 1 has neither
+    key: str | None = None
     layout: str | None = None
-    hashes: dict[str, str] = field(default_factory=dict)  # SHA-256 by path
+    hashes: dict[str, str] = field(default_factory=dict)
+    version_2_chunks: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+
+    def analysis_values(self) -> dict[str, Any]:
+        """How the part's rows were measured, as plain values."""
+        return {
+            "settings": self.settings.to_dict(),
+            "labels": self.selection.labels,
+            "tier": self.selection.tier,
+            "weights_hash": self.weights_hash,
+            "measured": self.measured,
+            "for_model": self.for_model,
+        }
 
     def to_json(self) -> str:
         """The JSON that is stored in the part, and that ``read`` parses."""
-        return json.dumps(
-            stamp("dataset")
-            | {
-                "settings": self.settings.to_dict(),
-                "labels": self.selection.labels,
-                "tier": self.selection.tier,
-                "sources": self.sources,
-                "weights_hash": self.weights_hash,
-                "key": self.key,
-                "layout": self.layout,
-                "hashes": self.hashes,
-                "recordings": [
-                    m._asdict() | {"recording": m.recording.to_dict()} for m in self.recordings
-                ],
-                "problems": [problem._asdict() for problem in self.problems],
-            }
-        )
+        recordings = [m._asdict() | {"recording": m.recording.to_dict()} for m in self.recordings]
+        contents = {
+            "sources": self.sources,
+            "key": self.key,
+            "layout": self.layout,
+            "hashes": self.hashes,
+            "recordings": recordings,
+            "failed": [recording.to_dict() for recording in self.failed],
+            "problems": [problem._asdict() for problem in self.problems],
+        }
+        return json.dumps(stamp("dataset") | self.analysis_values() | contents)
 
     @classmethod
     def read(cls, path: Path) -> Footer:
@@ -122,20 +145,29 @@ class Footer:
         try:
             stored: dict[str, Any] = json.loads(text)
             check_stamp(stored, "dataset", path)
+            chunks = {
+                m["recording"]["name"]: own
+                for m in stored["recordings"]
+                if (own := m.pop("passages", None))
+            }
             footer = cls(
                 Settings(**stored["settings"]),
                 Selection(tuple(stored["labels"]), stored["tier"]),
                 stored["sources"],
                 stored.get("weights_hash"),
+                stored.get("measured"),
+                stored.get("for_model"),
                 metadata.num_rows,
                 [
                     Measured(**m | {"recording": Recording(**m["recording"])})
                     for m in stored["recordings"]
                 ],
+                [Recording(**recording) for recording in stored.get("failed", ())],
                 [Problem(**problem) for problem in stored["problems"]],
                 stored.get("key"),
                 stored.get("layout"),
                 stored.get("hashes", {}),
+                chunks,
             )
         except PolezeroError:
             raise
@@ -178,13 +210,6 @@ def part_tables(path: Path, columns: Sequence[str] | None = None) -> Iterator[pa
                 yield table
 
 
-def part_tokens(path: Path) -> list[pa.Table]:
-    """The table of ``store.tokens``. A part with no rows, or of format version 1, has none."""
-    with parquet_file(path) as file:
-        text = (file.metadata.metadata or {}).get(TOKENS_KEY)
-        return [] if text is None else [decoded(text)]
-
-
 def is_dataset(source: object) -> bool:
     """Whether this is a folder that ``extract`` wrote, or began to."""
     if not isinstance(source, str | Path) or not (folder := Path(source)).is_dir():
@@ -200,13 +225,6 @@ def new_place(folder: object) -> str:
     )
 
 
-def run_starts(table: pa.Table, *names: str) -> np.ndarray:
-    """The first row, and each row where one of these columns changes."""
-    codes = (table[name].combine_chunks().dictionary_encode().indices for name in names)
-    changes = [np.diff(as_numpy(code, -1), prepend=-2) for code in codes]
-    return np.flatnonzero(np.any(changes, axis=0))
-
-
 class Dataset:
     """A finished dataset.
 
@@ -214,8 +232,10 @@ class Dataset:
         settings: What was measured, and how.
         selection: The labels and tier that were analysed.
         weights_hash: Identifies the network that chose the roots. None if release 0.1.0 wrote it.
+        for_model: Its front ends and speech selector, if it was extracted for a speaker model.
     """
 
+    @checked
     def __init__(self, folder: FilePath) -> None:
         self.folder = Path(folder)
         if not is_dataset(self.folder):
@@ -235,7 +255,7 @@ class Dataset:
         _check_belong_together(self.parts, self._footers)
         first = self._footers[0]
         self.settings, self.selection = first.settings, first.selection
-        self.weights_hash = first.weights_hash
+        self.weights_hash, self.for_model = first.weights_hash, first.for_model
 
     @cached_property
     def recordings(self) -> dict[str, Measured]:
@@ -247,15 +267,30 @@ class Dataset:
         return found
 
     @cached_property
+    def listed(self) -> list[Recording]:
+        """The recordings that it stands for where it is given as a corpus.
+
+        A dataset for a model includes those that failed, so as to give the trials of its audio.
+        """
+        failed = {r.name: r for footer in self._footers for r in footer.failed if self.for_model}
+        return list((failed | {k: one.recording for k, one in self.recordings.items()}).values())
+
+    @cached_property
     def columns(self) -> list[str]:
         """The names of the measured columns."""
-        held = part_schema(self.parts[0]).names  # format version 1 has fewer
-        return [column.name for column in measured_columns(self.settings) if column.name in held]
+        names = self._footers[0].measured or [c.name for c in measured_columns(self.settings)]
+        return [name for name in names if name in self._names]  # format version 1 has fewer
+
+    @property
+    def frame_columns(self) -> list[str]:
+        """The names of all columns but those that describe a whole token or chunk."""
+        others = {column.name for column in (*token_columns(self.settings), *CHUNK_COLUMNS)}
+        return [name for name in self._names if name not in others]
 
     @property
     def has_estimates(self) -> bool:
         """Whether it can give each token's estimates. Format version 1 and plain roots cannot."""
-        return self.settings.detects and self.weights_hash is not None
+        return "p_all_pole" in self.columns and self.weights_hash is not None
 
     @property
     def rows(self) -> int:
@@ -274,6 +309,7 @@ class Dataset:
         """Every failed file, and every segment or recording that gave no frame."""
         return list(dict.fromkeys(p for footer in self._footers for p in footer.problems))
 
+    @checked
     def read(self, columns: Sequence[str] | None = None) -> pa.Table:
         """Read every frame into one table. ``tables`` streams a dataset too large for memory.
 
@@ -293,13 +329,37 @@ class Dataset:
         for path in self.parts:
             yield from part_tables(path, columns)
 
-    def tables_with_tokens(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
-        """As ``tables``, with the columns of ``store.tokens`` joined to each frame."""
+    def tables_with_tokens(self) -> Iterator[pa.Table]:
+        """As ``tables``, with the ``frame_columns`` and those of ``store.tokens`` that it has."""
+        of_chunks = {column.name for column in CHUNK_COLUMNS}
         for path in self.parts:
-            tokens, first = part_tokens(path), 0
-            for table in part_tables(path, columns):
-                yield joined(table, first, *tokens) if tokens else table
-                first += len(table)
+            tables = part_tables(path, [name for name in self._names if name not in of_chunks])
+            with parquet_file(path) as file:
+                encoded = file.metadata.metadata.get(version_2.TOKENS_KEY)
+            yield from version_2.with_token_columns(tables, encoded) if encoded else tables
+
+    @cached_property
+    def qualities(self) -> dict[str, list[Quality]]:
+        """By recording, the quality measures of its chunks, if they were stored."""
+        found: dict[str, list[Quality]] = {}
+        for footer in self._footers:
+            for name, chunks in footer.version_2_chunks.items():
+                found[name] = list(map(version_2.quality_from, chunks))
+        names = [column.name for column in CHUNK_COLUMNS]
+        for table in self.tables(["recording", *names]) if names[0] in self._names else ():
+            for name, quality in qualities_in(table):
+                found.setdefault(name, []).append(quality)
+        return found
+
+    def speakers(self) -> Iterator[tuple[str, str | None]]:
+        """Each recording's name with each speaker who has frames in it. A pair may come twice."""
+        for table in self.tables(["recording", "speaker"]):
+            firsts = table.take(as_arrow(run_starts(table, "recording", "speaker")))
+            yield from zip(*(column.to_pylist() for column in firsts.columns), strict=True)
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return part_schema(self.parts[0]).names
 
 
 def _check_belong_together(parts: Sequence[Path], footers: Sequence[Footer]) -> None:
@@ -312,7 +372,11 @@ def _check_belong_together(parts: Sequence[Path], footers: Sequence[Footer]) -> 
                 first = next(file.iter_batches(1, columns=["recording", "segment", "time_s"]))
             identity = str(first.to_pylist())
         other = seen.setdefault(identity, path)
-        if (footer.settings, footer.selection) != (footers[0].settings, footers[0].selection):
+        if _made(footer) != _made(footers[0]):
             other = parts[0]
         if other != path:
             raise DamagedPartError(path, f"or {other.name} {_COPIED_OVER}")
+
+
+def _made(footer: Footer) -> tuple[object, ...]:
+    return footer.settings, footer.selection, footer.for_model

@@ -17,9 +17,9 @@ from polezero_fast.errors import PolezeroError
 FilePath = str | os.PathLike[str]
 
 FORMAT_VERSIONS = {
-    "dataset": 2,
-    "model": 2,
-    "speakers": 2,
+    "dataset": 3,
+    "model": 3,
+    "speakers": 3,
     "scores": 2,
     "metrics": 2,
     "calibration": 1,

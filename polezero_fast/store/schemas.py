@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import json
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 import pyarrow as pa
 
-from polezero_fast.features.columns import Column, measured_columns
+from polezero_fast.features.columns import Column
+from polezero_fast.features.kinds import measured_columns
 from polezero_fast.features.settings import KINDS, Settings
+from polezero_fast.store.chunks import CHUNK_COLUMNS
 from polezero_fast.store.files import FORMAT_VERSIONS, write_text
+from polezero_fast.store.tokens import token_columns
 
 _TEXT = pa.string()
 
@@ -46,24 +50,29 @@ TRIALS = [
 PROBLEMS = [
     Column("recording", _TEXT, "", "as in the features"),
     Column("path", _TEXT, "", "the audio file"),
-    Column("kind", _TEXT, "", "failed, empty_segment, no_match, no_labels or several_speakers"),
+    Column(
+        "kind",
+        _TEXT,
+        "",
+        "failed, empty_segment, no_match, no_labels, no_nasals or several_speakers",
+    ),
     Column("reason", _TEXT, "", "what happened, and what to do"),
 ]
 
 
-def carried_name(name: str, settings: Settings) -> str:
-    """The name in our table of a manifest's column, which must not be one of ours."""
-    ours = {column.name for column in (*IDENTITY, *measured_columns(settings))}
-    return f"manifest_{name}" if name.lower() in ours else name
+def carried_names(names: Iterable[str], measured: Iterable[str], settings: Settings) -> list[str]:
+    """The names in our table of a manifest's columns, which must not be among ours."""
+    others = (*IDENTITY, *token_columns(settings), *CHUNK_COLUMNS)
+    ours = {*measured, *(column.name for column in others)}
+    return [f"manifest_{name}" if name.lower() in ours else name for name in names]
 
 
 def published() -> dict[str, str]:
     """The text of each file in data_schemas/."""
+    settings = Settings(features=KINDS, auto_ceiling=True)
+    features = [*IDENTITY, *token_columns(settings), *CHUNK_COLUMNS, *measured_columns(settings)]
     tables = {
-        "features": (
-            "dataset",
-            [*IDENTITY, *measured_columns(Settings(features=KINDS, auto_ceiling=True))],
-        ),
+        "features": ("dataset", features),
         "problems": ("dataset", PROBLEMS),
         "scores": ("scores", [*SCORES, *_WITHHELD]),
         "trials": ("scores", TRIALS),

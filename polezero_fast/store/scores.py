@@ -10,6 +10,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from polezero_fast.arguments import checked
 from polezero_fast.store.files import METADATA_KEY, FilePath, arrow_file, atomic, stamp
 from polezero_fast.store.outputs import SCORES, check_output
 from polezero_fast.store.spreadsheet import write_csv
@@ -40,6 +41,7 @@ def header_of(schema: pa.Schema) -> dict[str, Any]:
     return header if isinstance(header, dict) else {}
 
 
+@checked
 def left_out(table: pa.Table) -> dict[str, str]:
     """Why, by name, each recording behind ``score_corpora`` or ``estimates`` was not used."""
     return header_of(table.schema).get("left_out", {})

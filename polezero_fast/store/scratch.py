@@ -7,8 +7,8 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import FileIO
 from pathlib import Path
-from typing import IO
 
 from polezero_fast.errors import PolezeroError
 from polezero_fast.store.files import WriteError
@@ -16,12 +16,17 @@ from polezero_fast.store.files import WriteError
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
+def scratch_file() -> FileIO:
+    """An unbuffered file without a name, so that not even a killed process leaves it behind."""
+    with scratch_errors():
+        return tempfile.TemporaryFile(buffering=0, prefix="polezero-")
+
+
 @contextmanager
-def scratch_file() -> Iterator[IO[bytes]]:
-    """A file without a name, so that not even a killed process leaves it behind."""
+def scratch_errors() -> Iterator[None]:
+    """Explain a lack of room for scratch files."""
     try:
-        with tempfile.TemporaryFile(prefix="polezero-") as file:
-            yield file
+        yield
     except OSError as error:
         if error.errno not in _NO_ROOM:
             raise

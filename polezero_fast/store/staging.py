@@ -15,7 +15,6 @@ from polezero_fast.store.dataset import PART_NAME, STAGING, DamagedPartError, Fo
 from polezero_fast.store.files import METADATA_KEY, FilePath, arrow_file, atomic, writing
 from polezero_fast.store.lock import LOCK_SUFFIX, RunLock
 from polezero_fast.store.outputs import check_outside_datasets
-from polezero_fast.store.tokens import TOKENS_KEY, encoded
 
 ROW_GROUP_ROWS = 100_000
 _STAGED = ".staged"
@@ -24,14 +23,8 @@ _NOTE = "README.txt"
 _MOST_PROBLEMS = 50_000
 
 
-def write_part(
-    path: Path,
-    schema: pa.Schema,
-    tables: Iterable[pa.Table],
-    footer: Footer,
-    tokens: Sequence[pa.Table] = (),
-) -> None:
-    """Stream tables into one file. The footer and tokens are stored after the last is taken."""
+def write_part(path: Path, schema: pa.Schema, tables: Iterable[pa.Table], footer: Footer) -> None:
+    """Stream tables into one file. The footer is stored after the last is taken."""
     # Measurements compress only once their bytes are regrouped, exponents with exponents.
     measured = [f.name for f in schema if f.type == pa.float32() or f.name == "time_s"]
     repetitive = [name for name in schema.names if name not in measured]
@@ -55,8 +48,6 @@ def write_part(
             footer.rows += len(group)
         footer.problems = _abridged(footer.problems)
         writer.add_key_value_metadata({METADATA_KEY: footer.to_json()})
-        if tokens:
-            writer.add_key_value_metadata({TOKENS_KEY: encoded(tokens)})
 
 
 def _abridged(problems: list[Problem]) -> list[Problem]:

@@ -9,9 +9,9 @@ import numpy as np
 
 from polezero_fast.verification.conditions import Measures, ValidRange, measures_of, quality
 from polezero_fast.verification.model import Model
-from polezero_fast.verification.speech.repeats import prints_of, without_repeats
-from polezero_fast.verification.speech.sides import sex_of
-from polezero_fast.verification.speech.tokens import Side, Token, counted
+from polezero_fast.verification.repeats import fingerprints_of, without_repeats
+from polezero_fast.verification.sides import sex_of
+from polezero_fast.verification.speech import Side, SpeechSegment, counted
 from polezero_fast.verification.voices import Splits, split_voices
 
 SEX_WORDS = {"m": "men", "f": "women", "": "of unknown sex"}
@@ -36,23 +36,26 @@ class Checked(NamedTuple):
     """Sides, with an entry in each field for each.
 
     Attributes:
-        sides: Their tokens, with any speech that a side held twice taken once.
+        sides: Their segments, with any speech that a side held twice taken once.
         measures: Rows of ``Measures``.
         faults: Why no ratio can be given, each with its remedy. None means that one can.
-        prints: The fingerprints of their speech.
+        fingerprints: Those of their speech.
     """
 
-    sides: list[list[Token]]
+    sides: list[list[SpeechSegment]]
     measures: np.ndarray
     faults: list[list[str]]
-    prints: list[np.ndarray]
+    fingerprints: list[np.ndarray]
 
 
 def check_sides(model: Model, given: Sequence[Side], role: int) -> Checked:
     """Measure each side, and hold it against all that the model was validated on."""
     sides = [without_repeats(side) for side in given]
-    measures, prints = measures_of(sides, model.ensemble), [prints_of(side) for side in sides]
-    checked = Checked(sides, measures, [[] for _ in sides], prints)
+    measures, fingerprints = (
+        measures_of(sides, model.ensemble),
+        [fingerprints_of(side) for side in sides],
+    )
+    checked = Checked(sides, measures, [[] for _ in sides], fingerprints)
     if model.limits is None:
         return checked
     for side, row, faults, own in zip(*checked, strict=True):
@@ -87,22 +90,15 @@ def split_lrs(model: Model, splits: Splits, measures: np.ndarray) -> tuple[np.nd
     return model.terms(splits.scores, first, second).sum(axis=1), departure > _DEGRADED
 
 
-def no_speech(model: Model) -> str:
-    """The reason for a side that has no token."""
-    if model.system.all_speech:
-        return "No speech was found in it. Check the recording, and its channel."
-    return f"It has no measurable segment labelled {' or '.join(model.labels)}. Check its labels."
-
-
-def stretches(tokens: Side) -> dict[str, list[tuple[float, float]]]:
-    """By recording, the spans of time that tokens cover. Those under a second apart are joined."""
+def stretches(segments: Side) -> dict[str, list[tuple[float, float]]]:
+    """By recording, the times that segments cover. Those under a second apart are joined."""
     found: dict[str, list[tuple[float, float]]] = {}
-    for token in sorted(tokens, key=lambda token: (token.recording.name, token.start_s)):
-        spans = found.setdefault(token.recording.name, [])
-        if spans and token.start_s - spans[-1][1] < _JOINED_S:
-            spans[-1] = spans[-1][0], max(token.end_s, spans[-1][1])
+    for segment in sorted(segments, key=lambda segment: (segment.recording.name, segment.start_s)):
+        spans = found.setdefault(segment.recording.name, [])
+        if spans and segment.start_s - spans[-1][1] < _JOINED_S:
+            spans[-1] = spans[-1][0], max(segment.end_s, spans[-1][1])
         else:
-            spans.append((token.start_s, token.end_s))
+            spans.append((segment.start_s, segment.end_s))
     return found
 
 
@@ -111,7 +107,7 @@ def _outside(model: Model, side: Side, measures: Measures, role: int) -> list[st
     if np.isnan(measures.snr_db):
         return [
             "Its conditions cannot be measured: no speech was detected, or it is a dataset whose "
-            "audio has moved. Give the audio, or extract it again with --features polezero,bands."
+            "audio has moved. Give the audio, or extract it again with --for MODEL."
         ]
     valid, found = model.limits.ranges[role], []
     if measures.seconds < valid.least.seconds:
@@ -135,8 +131,8 @@ def _outside(model: Model, side: Side, measures: Measures, role: int) -> list[st
     return found
 
 
-def _in_reference(model: Model, prints: np.ndarray) -> list[str]:
-    names = [model.reference["speakers"][n] for n in model.reference_speech.owners_of(prints)]
+def _in_reference(model: Model, fingerprints: np.ndarray) -> list[str]:
+    names = [model.reference["speakers"][n] for n in model.reference_speech.owners_of(fingerprints)]
     if not names:
         return []
     return [

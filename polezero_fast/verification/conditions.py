@@ -8,10 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polezero_fast.features.quality.conditions import CLEAN_SNR_DB, Condition, is_telephone
-from polezero_fast.verification.backends.ensemble import Ensemble
-from polezero_fast.verification.speech.hearing import NARROW_AT_MOST_HZ
-from polezero_fast.verification.speech.tokens import Passage, Side, counted, seconds_of
+from polezero_fast.features.quality.conditions import (
+    CLEAN_SNR_DB,
+    NARROW_AT_MOST_HZ,
+    Condition,
+    is_telephone,
+)
+from polezero_fast.verification.ensemble import Ensemble
+from polezero_fast.verification.speech import MeasuredChunk, Side, counted, seconds_of
 from polezero_fast.verification.systems import System
 
 # A range spans all but this percentage of the validation sides at each end, so that one odd
@@ -156,18 +160,18 @@ def measures_of(sides: Sequence[Side], ensemble: Ensemble) -> np.ndarray:
                 condition.articulation_db,
                 *band,
                 1 if is_telephone(band) else 0 if plainly_not else 0.5,
-                ensemble.backends[ensemble.labels[0]][0].typicality(side),
+                ensemble.typicality(side),
             )
         rows.append(measures)
     return np.reshape(rows, (len(sides), len(Measures._fields)))
 
 
 def condition_of(side: Side, system: System) -> Condition | None:
-    """The conditions of a side's passages, each weighted by how much of the side it gives."""
-    seconds: dict[Passage, float] = defaultdict(float)
-    for token in counted(side, system):
-        seconds[token.passage] += token.seconds
-    found = [c._replace(seconds=s) for p, s in seconds.items() if (c := p.findings.condition)]
+    """The conditions of a side's chunks, each weighted by how much of the side it gives."""
+    seconds: dict[MeasuredChunk, float] = defaultdict(float)
+    for segment in counted(side, system):
+        seconds[segment.chunk] += segment.seconds
+    found = [c._replace(seconds=s) for p, s in seconds.items() if (c := p.quality.condition)]
     return Condition.pooled(found) if found else None
 
 

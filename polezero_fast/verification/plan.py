@@ -11,52 +11,50 @@ from polezero_fast.corpus.segments import Selection
 from polezero_fast.errors import PolezeroError
 from polezero_fast.features.quality.activity import Band
 from polezero_fast.features.quality.conditions import Condition
-from polezero_fast.features.settings import check_choice
-from polezero_fast.verification.names import SYSTEMS
-from polezero_fast.verification.reference import Treatments
-from polezero_fast.verification.simulation import Imitation, Surveyed, common_band
-from polezero_fast.verification.speech.nasals import NASALS
-from polezero_fast.verification.speech.source import Source
-from polezero_fast.verification.speech.stored import adopted
-from polezero_fast.verification.systems import (
-    ALL_SPEECH_SYSTEMS,
+from polezero_fast.pipeline.loading import LoadedCorpus
+from polezero_fast.pipeline.selection.base import SPEECH
+from polezero_fast.verification.augmentation import Simulations
+from polezero_fast.verification.datasets import with_settings_of
+from polezero_fast.verification.recipes import (
     NARROW,
-    SPEECH,
     WIDE,
-    System,
+    check_system,
     named_system,
 )
+from polezero_fast.verification.sampling import SampledConditions, common_band
+from polezero_fast.verification.simulation import ChannelSimulation
+from polezero_fast.verification.systems import System
 
 MAX_LABELS = 6
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class TrainingPlan:
     """How a reference corpus is to be used.
 
     Attributes:
-        source: Only the recordings of the chosen conditions.
+        corpus: Only the recordings of the chosen conditions.
         conditions: The manifest's condition for each role, if they differ.
-        treatments: What each role's recordings are sent through, if anything.
+        simulations: The channel that each role's recordings are sent through, if any.
     """
 
-    source: Source
+    corpus: LoadedCorpus
     system: System
     labels: Sequence[str]
     conditions: tuple[str, str] | None = None
-    treatments: Treatments = (None, None)
+    simulations: Simulations = (None, None)
 
 
 def chosen_conditions(
-    source: Source, enrol: str | None, test: str | None
+    corpus: LoadedCorpus, enrol: str | None, test: str | None
 ) -> tuple[str, str] | None:
     """The manifest's condition for each role. Of two, one follows from the other."""
-    present = source.cells("condition")
+    present = corpus.cells("condition")
     if not enrol and not test:
         if len(present) < 2:
             return None
         raise PolezeroError(
-            f"{source.name} has several conditions: {', '.join(present[:8])}. Name those of a "
+            f"{corpus.name} has several conditions: {', '.join(present[:8])}. Name those of a "
             "trial's two sides with --enrol-condition and --test-condition (they may be the same), "
             "or remove the column to pool them."
         )
@@ -73,8 +71,8 @@ def chosen_conditions(
 
 
 def make_plan(
-    source: Source,
-    surveyed: Surveyed,
+    corpus: LoadedCorpus,
+    sampled: SampledConditions,
     name: str,
     labels: str | Sequence[str] | None,
     conditions: tuple[str, str] | None = None,
@@ -82,57 +80,63 @@ def make_plan(
     narrowband: bool = False,
     paper: str = "paper1",
     band: Band | None = None,
-) -> Plan:
+) -> TrainingPlan:
     """The named system, in the band that the reference and the ``likes`` of both roles share.
 
     Args:
-        surveyed: A sample of the source's conditions.
+        sampled: The conditions of a sample of the corpus.
         band: In place of the one that they share.
     """
-    check_choice("system", name, SYSTEMS)
-    check_sexes(source.recordings)
+    check_system(name)
+    check_sexes(corpus.recordings)
     usual = [
-        [c for r, c in surveyed if conditions is None or r.columns.get("condition") == wanted]
-        or [c for _, c in surveyed]
+        [c for r, c in sampled if conditions is None or r.columns.get("condition") == wanted]
+        or [c for _, c in sampled]
         for wanted in conditions or ("", "")
     ]
     if conditions is not None:
-        source = source.only(
-            r for r in source.recordings if r.columns.get("condition") in conditions
+        corpus = corpus.only(
+            r for r in corpus.recordings if r.columns.get("condition") in conditions
         )
     band = band or common_band([*usual, *filter(None, likes)], narrowband)
-    if source.stored:  # its columns are of these bands only
+    if corpus.lacks_audio:  # its columns are of these bands only
         band = WIDE if band.high_hz > 4000 else NARROW
-    chosen = _labels(source, name, labels, ("N", "M") if paper == "paper2" else ("N",))
-    system = named_system(name, band, bool(labels) or chosen[0] != SPEECH, paper)
-    system = adopted(system, source.dataset) if source.dataset else system
+    system, chosen = _system_and_labels(corpus, name, labels, band, paper)
+    system = with_settings_of(corpus.dataset, system) if corpus.dataset else system
     filled_hz = min(median(float(c.band.high_hz) for c in group) for group in usual)
     enrol, test = (
-        Imitation.of(like, own, band) if like else None
+        ChannelSimulation.of(like, own, band) if like else None
         for like, own in zip(likes, usual, strict=True)
     )
-    if source.stored and (enrol or test):
+    if corpus.lacks_audio and (enrol or test):
         raise PolezeroError(
-            f"The audio of {source.name} has moved. Give it, to imitate conditions."
+            f"The audio of {corpus.name} has moved. Give it, to simulate conditions."
         )
     if conditions is not None and conditions[0] == conditions[1]:
         conditions = None
-    return Plan(source, replace(system, filled_hz=filled_hz), chosen, conditions, (enrol, test))
+    return TrainingPlan(
+        corpus, replace(system, filled_hz=filled_hz), chosen, conditions, (enrol, test)
+    )
 
 
-def _labels(
-    source: Source, name: str, labels: str | Sequence[str] | None, default: tuple[str, ...]
-) -> tuple[str, ...]:
-    """Those asked for; or all speech, if the system can; or the dataset's; or the default."""
-    chosen = Selection.of(labels).labels
-    if len(chosen) > MAX_LABELS:
+def _system_and_labels(
+    corpus: LoadedCorpus, name: str, labels: str | Sequence[str] | None, band: Band, paper: str
+) -> tuple[System, tuple[str, ...]]:
+    """The labels are the selector's own; or those asked for; or the dataset's; or the paper's."""
+    asked = Selection.of(labels).labels
+    if len(asked) > MAX_LABELS:
         raise PolezeroError(
-            f"{len(chosen)} labels are more than the {MAX_LABELS} that can be fused. "
+            f"{len(asked)} labels are more than the {MAX_LABELS} that can be fused. "
             "Name fewer with --labels; a pattern such as 'A*' counts as one."
         )
-    if name == "generic":
-        return (SPEECH,)
-    if not chosen and name in ALL_SPEECH_SYSTEMS and not source.stored and len(default) == 1:
-        annotated = any(recording.annotation for recording in source.recordings)
-        return (SPEECH, *NASALS) if annotated else (SPEECH,)
-    return chosen or (source.dataset.selection.labels if source.dataset else ()) or default
+    stored = corpus.dataset.selection.labels if corpus.dataset else ()
+    if any(d.for_model and SPEECH in d.selection.labels for d in corpus.datasets):
+        if corpus.lacks_audio:
+            raise PolezeroError(
+                f"The audio of {corpus.name} has moved or changed. Give it: training on all speech "
+                "must make degraded copies of the audio."
+            )
+        stored = ()
+    system = named_system(name, band, bool(asked) or corpus.lacks_audio or paper == "paper2", paper)
+    default = ("N", "M") if paper == "paper2" else ("N",)
+    return system, system.selector.own_labels(corpus.is_annotated) or asked or stored or default

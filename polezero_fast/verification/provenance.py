@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from polezero_fast.audio.identity import sha256
-from polezero_fast.verification.plan import Plan
+from polezero_fast.pipeline.loading import LoadedCorpus
+from polezero_fast.verification.plan import TrainingPlan
 from polezero_fast.verification.reference import Reference
-from polezero_fast.verification.speech.source import Source
-from polezero_fast.verification.speech.tokens import Side, counted, passages_of, seconds_of
+from polezero_fast.verification.speech import Side, chunks_of, counted, seconds_of
 from polezero_fast.verification.validation import same_session_targets
 
 
@@ -21,25 +21,30 @@ def hashes(paths: Iterable[str]) -> dict[str, str]:
     return {path: sha256(path) for path in dict.fromkeys(paths) if Path(path).is_file()}
 
 
-def measured_files(source: Source) -> list[str]:
+def measured_files(corpus: LoadedCorpus) -> list[str]:
     """The audio and annotations that are read: none, where a dataset's rows stand in for them."""
-    return [] if source.stored else [path for one in source.recordings for path in one.files]
+    return [] if corpus.lacks_audio else [path for one in corpus.recordings for path in one.files]
 
 
 def describe_reference(
-    plan: Plan, reference: Reference, degradations: Sequence[str], tokens: Mapping[str, Side]
+    plan: TrainingPlan,
+    reference: Reference,
+    degradations: Sequence[str],
+    segments: Mapping[str, Side],
 ) -> dict[str, Any]:
     """The population's source, speakers and conditions, as plain values."""
-    pairs, source = reference.pairs, plan.source
-    sides = [tokens[pair.speaker] for pair in pairs]
-    recordings = [[passage.recording for passage in passages_of(side)] for side in sides]
+    pairs, corpus = reference.pairs, plan.corpus
+    sides = [segments[pair.speaker] for pair in pairs]
+    recordings = [[chunk.recording for chunk in chunks_of(side)] for side in sides]
     used = {recording.name: recording for own in recordings for recording in own}
     digests = sorted(
-        hashes(measured_files(source.only(used.values()) if not source.stored else source)).values()
+        hashes(
+            measured_files(corpus if corpus.lacks_audio else corpus.only(used.values()))
+        ).values()
     )
     return {
-        "source": source.name,
-        "lists": hashes(source.lists),
+        "source": corpus.name,
+        "lists": hashes(corpus.lists()),
         "files": len(digests),
         "files_sha256": hashlib.sha256("\n".join(digests).encode()).hexdigest(),
         "speakers": sorted(pair.speaker for pair in pairs),
@@ -50,7 +55,7 @@ def describe_reference(
         "recordings": len(used),
         "tokens": sum(len(counted(side, plan.system)) for side in sides),
         "seconds": round(sum(seconds_of(side, plan.system) for side in sides), 1),
-        "conditions": list(plan.conditions or source.cells("condition")[:1] * 2),
-        "simulated": [str(treatment or "") for treatment in plan.treatments],
+        "conditions": list(plan.conditions or corpus.cells("condition")[:1] * 2),
+        "simulated": [str(simulation or "") for simulation in plan.simulations],
         "degradations": list(degradations),
     }

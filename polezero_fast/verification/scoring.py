@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
+from polezero_fast.arguments import checked
+from polezero_fast.backends.base import TEST
+from polezero_fast.corpus.options import CorpusOptions
 from polezero_fast.corpus.sources import Corpus, listed
 from polezero_fast.errors import PolezeroError
 from polezero_fast.features.arrow import as_arrow, nullable, text_array
-from polezero_fast.features.quality.fingerprint import Index
+from polezero_fast.features.quality.fingerprint import FingerprintIndex
+from polezero_fast.gmm.mixture import one_blas_thread
+from polezero_fast.pipeline.loading import LoadedCorpus, resolve_shared_annotations
 from polezero_fast.scores.files.trials import Resolved, read_trials, resolve
 from polezero_fast.store.archive import is_archive
 from polezero_fast.store.files import METADATA_KEY, FilePath
@@ -31,18 +35,16 @@ from polezero_fast.verification.enrolment import (
     Wanted,
     enrolled_from,
     examined,
-    hearing,
+    features_for,
     narrowed,
 )
 from polezero_fast.verification.model import Model
-from polezero_fast.verification.speech.facing import facing
-from polezero_fast.verification.speech.sides import TEST
-from polezero_fast.verification.speech.source import Reading, Source
 
 # Tests are scored in lots of about this many trials, to keep memory flat.
 _TRIALS_AT_ONCE, _MOST_TESTS_AT_ONCE = 1_000_000, 1000
 
 
+@checked
 def score_corpora(
     model: Model | FilePath,
     enrolled: Speakers | Corpus,
@@ -55,6 +57,7 @@ def score_corpora(
     speaker_folder: int | None = None,
     annotations: FilePath | None = None,
     jobs: int | None = None,
+    scheduler: str | None = None,
     progress: bool = False,
 ) -> pa.Table:
     """Calibrated log10 likelihood ratios of enrolled speakers against tested ones.
@@ -65,7 +68,8 @@ def score_corpora(
         test: Recordings, or a dataset. They are pooled by speaker.
         output: A Parquet or CSV file to write, if any.
         trials: A trial list, which may name speakers or recordings. By default, every pair.
-        tier, channel, speaker_folder, annotations, jobs, progress: As for ``extract_corpus``.
+        tier, channel, speaker_folder, annotations, jobs, scheduler, progress: As for
+            ``extract_corpus``.
 
     Returns:
         The columns ``enrol``, ``test``, ``score``, ``log10_lr`` and ``reason``, which says why a
@@ -76,22 +80,23 @@ def score_corpora(
         sides = [] if isinstance(enrolled, Speakers) else listed(enrolled)
         check_scores_output(output, [trials, *sides, *listed(test)])
     model = Model.load(model)
-    reading = Reading(tier, channel, speaker_folder, annotations, jobs, progress)
-    known, source = _enrolled_or_source(model, enrolled, reading), Source.open(test, reading)
-    if isinstance(known, Source):
-        known, source = facing(known, source)
+    options = CorpusOptions(tier, channel, speaker_folder, annotations, jobs, scheduler, progress)
+    known, corpus = _enrolled_or_corpus(model, enrolled, options), LoadedCorpus.open(test, options)
+    if isinstance(known, LoadedCorpus):
+        known, corpus = resolve_shared_annotations(known, corpus)
     wanted: list[Wanted] = [None, None]
     if trials is not None:
         listing = read_trials(trials)
         left = _resolved(listing.enrol, known, trials)
-        right = _resolved(listing.test, source, trials, listing.channel)
+        right = _resolved(listing.test, corpus, trials, listing.channel)
         wanted = [dict(zip(one.names, one.meanings, strict=True)) for one in (left, right)]
-    with _both_sides(model, known, source, wanted) as (speakers, tested):
+    with one_blas_thread():
+        speakers, tested = _both_sides(model, known, corpus, wanted)
         if trials is None:
             rows = np.divmod(np.arange(len(speakers.names) * len(tested.names)), len(tested.names))
         else:
             places = {name: n for n, name in enumerate(speakers.names)}
-            keys = left.names if isinstance(known, Source) else left.meanings
+            keys = left.names if isinstance(known, LoadedCorpus) else left.meanings
             rows = np.array([places[str(key)] for key in keys])[left.numbers], right.numbers
         columns = _scored(model, speakers, tested, *rows)
     if trials is not None:
@@ -109,19 +114,17 @@ def score_corpora(
     return table
 
 
-@contextmanager
 def _both_sides(
-    model: Model, known: Speakers | Source, test: Source, wanted: Sequence[Wanted]
-) -> Iterator[tuple[Speakers, Examined]]:
+    model: Model, known: Speakers | LoadedCorpus, test: LoadedCorpus, wanted: Sequence[Wanted]
+) -> tuple[Speakers, Examined]:
     """The enrolled and the tested. The same recordings on both sides are measured only once."""
     test = narrowed(test, wanted[1])
-    if isinstance(known, Source) and not (known := narrowed(known, wanted[0])).same_as(test):
-        with hearing(model, known) as heard:
-            known = enrolled_from(model, known, heard, wanted[0])
-    with hearing(model, test) as heard:
-        if isinstance(known, Source):
-            known = enrolled_from(model, known, heard, wanted[0])
-        yield known, examined(model, test, heard, TEST, wanted[1])
+    if isinstance(known, LoadedCorpus) and (known := narrowed(known, wanted[0])) != test:
+        known = enrolled_from(model, known, features_for(model, known), wanted[0])
+    features = features_for(model, test)
+    if isinstance(known, LoadedCorpus):
+        known = enrolled_from(model, known, features, wanted[0])
+    return known, examined(model, test, features, TEST, wanted[1])
 
 
 def _scored(
@@ -129,7 +132,7 @@ def _scored(
 ) -> dict[str, pa.Array]:
     score, log10_lr = np.full(len(left), np.nan), np.full(len(left), np.nan)
     same, unusual = np.zeros((2, len(left)), bool)
-    index, checked = Index(speakers.prints), tested.checked
+    index, checked = FingerprintIndex(speakers.fingerprints), tested.checked
     step = int(np.clip(_TRIALS_AT_ONCE // len(speakers.names), 1, _MOST_TESTS_AT_ONCE))
     order = right.argsort(kind="stable")
     firsts = range(0, len(tested.names), step)
@@ -143,10 +146,10 @@ def _scored(
             measures = speakers.measures[a], checked.measures[b]
             log10_lr[rows] = model.terms(raw, *measures).sum(axis=1)
             unusual[rows] = both_unusual(model, *measures, log10_lr[rows])
-            echoes = np.zeros((len(speakers.names), len(checked.sides[lot])), bool)
-            for n, prints in enumerate(checked.prints[lot]):
-                echoes[index.owners_of(prints), n] = True
-            same[rows] = echoes[a, b - first]
+            repeated = np.zeros((len(speakers.names), len(checked.sides[lot])), bool)
+            for n, fingerprints in enumerate(checked.fingerprints[lot]):
+                repeated[index.owners_of(fingerprints), n] = True
+            same[rows] = repeated[a, b - first]
     faults = {
         SAME_SPEECH: same,
         BOTH_UNUSUAL: unusual,
@@ -163,9 +166,8 @@ def _scored(
 
 
 def _one_score(raw: np.ndarray, model: Model) -> np.ndarray:
-    """That of all speech, which means the same with labels or without; else the labels' mean."""
-    if model.system.all_speech:
-        return raw[:, 0]
+    """The mean over the labels, less any nasals beside all speech, which not every side has."""
+    raw = raw[:, [model.system.selector.is_main(label) for label in model.labels]]
     with np.errstate(invalid="ignore"):
         return np.nansum(raw, axis=1) / np.isfinite(raw).sum(axis=1)
 
@@ -193,13 +195,13 @@ def _reasons(
     return pa.chunked_array([every.take(as_arrow(lot)) for lot in lots]), codes > 0
 
 
-def _enrolled_or_source(
-    model: Model, given: Speakers | Corpus, reading: Reading
-) -> Speakers | Source:
+def _enrolled_or_corpus(
+    model: Model, given: Speakers | Corpus, options: CorpusOptions
+) -> Speakers | LoadedCorpus:
     if not isinstance(given, Speakers):
         sources = listed(given)
         if not (len(sources) == 1 and is_archive(sources[0])):
-            return Source.open(sources, reading)
+            return LoadedCorpus.open(sources, options)
         given = Speakers.load(Path(str(sources[0])))
     if given.model_identity != model.identity:
         raise PolezeroError("These speakers were enrolled with another model. Enrol them again.")
@@ -207,7 +209,10 @@ def _enrolled_or_source(
 
 
 def _resolved(
-    names: list[str], side: Speakers | Source, path: FilePath, channel: np.ndarray | None = None
+    names: list[str],
+    side: Speakers | LoadedCorpus,
+    path: FilePath,
+    channel: np.ndarray | None = None,
 ) -> Resolved:
     if isinstance(side, Speakers):
         return resolve(names, side.names, [], path)

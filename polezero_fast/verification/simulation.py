@@ -1,103 +1,34 @@
-"""Matching a model to recordings: the band that both sides have, and imitated conditions."""
+"""Channel simulation: bringing the reference to the band, noise and room of given recordings."""
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import ceil
 
 import numpy as np
 
-from polezero_fast.corpus.recording import Recording
-from polezero_fast.errors import PolezeroError
 from polezero_fast.features.quality.activity import CENTRES_HZ, CORE, Band
-from polezero_fast.features.quality.chunks import survey_recording
-from polezero_fast.features.quality.conditions import Condition, band_power
-from polezero_fast.pipeline.dispatch import run_in_order
+from polezero_fast.features.quality.conditions import NARROW_AT_MOST_HZ, Condition, band_power
 from polezero_fast.simulate import noise, rooms
 from polezero_fast.simulate.degradation import Degradation
-from polezero_fast.store.dataset import new_place
-from polezero_fast.verification.speech.hearing import NARROW_AT_MOST_HZ
-from polezero_fast.verification.speech.source import NoSpeechError, Source
-from polezero_fast.verification.speech.stored import stored_findings
-from polezero_fast.verification.systems import NARROW, WIDE
 
-Surveyed = list[tuple[Recording, Condition]]
-
-_MOST_PASSAGES = 120
-# A wide band is chosen if no more than this share of the recordings must then be left out.
-_NARROW_SHARE = 0.05
-_TELEPHONE_SHARE = 0.3
-_CALLS = Band(400, 3500)  # the highest edges of their band: a codec fills what lies above
-_NEARLY_WIDE_HZ = 6500
-# Noise is imitated if it is this much worse than the reference's usual, and a room if it is worse
+# Noise is simulated if it is this much worse than the reference's usual, and a room if it is worse
 # than in all but this percentage of the reference.
 _NOISIER_DB, _HARMLESS_SNR_DB, _ORDINARY = 4, 31, 15
-# Set by judgement. tests/test_conditions.py checks that an imitation measures as its original does.
+# Set by judgement. An acceptance test checks that a simulation measures as its original does.
 _PAUSES_DB, _RT60_PER_DECAY = 1.5, 1.3
 _SNR_SPREAD_DB = 2.5
 
 
-def survey_sample(source: Source) -> Surveyed:
-    """The conditions of passages from all over a corpus. There is at least one."""
-    if source.stored:
-        names = {recording.name for recording in source.recordings}
-        held = (one for name, one in source.stored.recordings.items() if name in names)
-        found = [
-            (m.recording, f.condition) for m in held for f in stored_findings(m) if f.condition
-        ]
-        if not any(measured.passages for measured in source.stored.recordings.values()):
-            raise PolezeroError(
-                f"The conditions of {source.name} cannot be measured: "
-                f"{source.stored.changed_files()[0]} has moved or changed. Give the audio, or "
-                f"extract it again with --features polezero,bands. {new_place(source.name)}"
-            )
-    else:
-        source.check_readable()
-        groups = defaultdict(list)
-        for piece in source.pieces:
-            if piece.info.sample_rate >= 8000:
-                groups[piece.recording.columns.get("condition")].append(piece.recording)
-        # At random, since every nth could miss a kind of recording that comes round in turn.
-        rng, most = np.random.default_rng(0), max(_MOST_PASSAGES // max(len(groups), 1), 10)
-        chosen = [own[n] for own in groups.values() for n in rng.permutation(len(own))[:most]]
-        calls = [(recording, ceil(_MOST_PASSAGES / len(chosen))) for recording in chosen]
-        results = zip(chosen, run_in_order(_conditions, calls, source.reading.jobs), strict=True)
-        found = [(recording, one) for recording, own in results for one in own]
-    if not found:
-        raise NoSpeechError(
-            f"No speech was found in {source.name}. Give speech sampled at 8 kHz or more."
-        )
-    return found
-
-
-def common_band(groups: Sequence[Sequence[Condition]], narrowband: bool = False) -> Band:
-    """The band that nearly all the passages of every group fill."""
-    low_hz, high_hz = 0.0, np.inf
-    for group in groups:
-        highs = np.array([condition.band.high_hz for condition in group])
-        narrowband |= bool(np.mean(highs < NARROW_AT_MOST_HZ) > _NARROW_SHARE)
-        high_hz = min(high_hz, np.percentile(highs, 20) - 100)
-        calls = [condition.band.low_hz for condition in group if condition.telephone]
-        if len(calls) > _TELEPHONE_SHARE * len(group):
-            low_hz = max(low_hz, np.median(calls) + 35)
-    if low_hz:
-        return Band(*(float(round(hz, -1)) for hz in np.minimum((low_hz, high_hz), _CALLS)))
-    if narrowband or high_hz < NARROW_AT_MOST_HZ:
-        return NARROW if high_hz > _CALLS.high_hz else Band(NARROW.low_hz, round(high_hz))
-    return WIDE if high_hz > _NEARLY_WIDE_HZ else Band(WIDE.low_hz, round(high_hz))
-
-
 @dataclass(frozen=True, eq=False)
-class Imitation:
-    """A ``Treatment`` that gives the reference what some recordings have and it lacks.
+class ChannelSimulation:
+    """A ``Simulation`` that gives the reference what some recordings have and it lacks.
 
     Attributes:
-        likes: The conditions to imitate. Each session draws one, and varies it a little.
+        likes: The conditions to simulate. Each session draws one, and varies it a little.
         usual: The reference's own mean condition.
-        rate: Of the imitation.
-        band, noise, room: Which of these are imitated.
+        rate: The sample rate of the result.
+        band, noise, room: Which of these are simulated.
     """
 
     likes: Sequence[Condition]
@@ -110,7 +41,7 @@ class Imitation:
     @classmethod
     def of(
         cls, likes: Sequence[Condition], reference: Sequence[Condition], band: Band
-    ) -> Imitation | None:
+    ) -> ChannelSimulation | None:
         """None if the recordings are as good as ordinary ones of the reference."""
         like, usual = Condition.pooled(likes), Condition.pooled(reference)
         narrower = like.band.high_hz < NARROW_AT_MOST_HZ < usual.band.high_hz
@@ -161,11 +92,3 @@ class Imitation:
         if like.telephone:  # a high voice has little bass to lose, and so hides some of the fall
             db = np.minimum(db, -10 * np.log10(1 + (1.4 * like.band.low_hz / CENTRES_HZ) ** 12))
         return np.where(Band(400, 3200).inside, 0, np.maximum(db, -50))
-
-
-def _conditions(recording: Recording, passages: int) -> list[Condition]:
-    try:
-        found = survey_recording(recording, passages)
-    except (PolezeroError, OSError):  # it is reported when it is measured
-        return []
-    return [findings.condition for findings in found if findings.condition]

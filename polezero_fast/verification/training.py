@@ -9,34 +9,37 @@ from typing import Any
 
 import numpy as np
 
+from polezero_fast.arguments import checked
+from polezero_fast.backends.base import ROLES
+from polezero_fast.corpus.options import CorpusOptions
 from polezero_fast.corpus.sources import Corpus
 from polezero_fast.errors import PolezeroError
 from polezero_fast.gmm.mixture import one_blas_thread
-from polezero_fast.pipeline.dispatch import progress_bar, run_all
+from polezero_fast.pipeline.dispatch import run_all, with_progress
+from polezero_fast.pipeline.loading import LoadedCorpus
 from polezero_fast.scores.calibration import calibrate, cross_calibrated
 from polezero_fast.store.archive import check_replaceable
 from polezero_fast.store.files import FilePath
-from polezero_fast.verification.backends.ensemble import Ensemble
+from polezero_fast.verification.augmentation import augmented_reference, degradations_for
 from polezero_fast.verification.checks import split_lrs
 from polezero_fast.verification.conditions import ValidRange
+from polezero_fast.verification.ensemble import Ensemble
+from polezero_fast.verification.extraction import Extractor
 from polezero_fast.verification.model import Limits, Model
-from polezero_fast.verification.plan import Plan, chosen_conditions, make_plan
+from polezero_fast.verification.plan import TrainingPlan, chosen_conditions, make_plan
 from polezero_fast.verification.provenance import describe_reference
-from polezero_fast.verification.reference import Reference, degradations_for, folds_of, gather
-from polezero_fast.verification.simulation import survey_sample
-from polezero_fast.verification.speech.hearing import Listener, listening
-from polezero_fast.verification.speech.repeats import prints_of
-from polezero_fast.verification.speech.sides import ROLES, by_speaker, shuffled, split_speakers
-from polezero_fast.verification.speech.source import Reading, Source
-from polezero_fast.verification.speech.tokens import Heard
-from polezero_fast.verification.systems import SPEECH, System
+from polezero_fast.verification.reading import Features
+from polezero_fast.verification.reference import Reference, folds_of
+from polezero_fast.verification.repeats import fingerprints_of
+from polezero_fast.verification.sampling import sample_conditions
+from polezero_fast.verification.sides import by_speaker, shuffled, split_speakers
+from polezero_fast.verification.systems import System
 from polezero_fast.verification.validation import (
     RECORDED,
     Fold,
     Validation,
     ValidationTrials,
-    ladder,
-    softened,
+    duration_bins,
     validate_fold,
 )
 
@@ -49,6 +52,7 @@ _FEWEST_TRIALS = 4
 _ONE_VOICE_PERCENTILE = 2
 
 
+@checked
 def train(
     corpus: Corpus,
     output: FilePath | None = None,
@@ -69,6 +73,7 @@ def train(
     speaker_folder: int | None = None,
     annotations: FilePath | None = None,
     jobs: int | None = None,
+    scheduler: str | None = None,
     progress: bool = False,
 ) -> Model:
     """Build a calibrated model from a reference population.
@@ -76,9 +81,10 @@ def train(
     Args:
         corpus: Recordings with speakers, or a dataset of them.
         output: Where to save the model, if anywhere.
-        system: One of ``verification.names.SYSTEMS``.
-        labels: Model only these segments, each apart. By default ``polezero`` and ``mfcc-tuned``
-            model all speech, and the nasals too where they are annotated; the others model N.
+        system: The name of a row in ``verification.recipes``.
+        labels: Model only the tokens with these labels, each label apart. By default ``polezero``
+            and ``mfcc-tuned`` model all speech, and the nasals too where they are annotated. The
+            others model N.
         enrol_condition, test_condition: Values of the manifest's ``condition`` column, for the two
             sides of a trial. They must be given if it has several.
         enrol_like, test_like: Recordings whose band, noise and room that side of the reference is
@@ -86,112 +92,124 @@ def train(
         narrowband: Use nothing above 4 kHz, so that the model can score 8 kHz audio.
         components, relevance, map_iterations: In place of the system's own.
         seed: The same seed and corpus give the same model.
-        tier, channel, speaker_folder, annotations, jobs, progress: As for ``extract_corpus``.
+        tier, channel, speaker_folder, annotations, jobs, scheduler, progress: As for
+            ``extract_corpus``.
 
     Returns:
         The model. Its ``left_out`` names each recording that could not be used.
     """
     if output is not None:
         check_replaceable(output, "model")
-    source = Source.open(
-        corpus, Reading(tier, channel, speaker_folder, annotations, jobs, progress)
-    )
-    conditions = chosen_conditions(source, enrol_condition, test_condition)
+    options = CorpusOptions(tier, channel, speaker_folder, annotations, jobs, scheduler, progress)
+    reference = LoadedCorpus.open(corpus, options)
+    conditions = chosen_conditions(reference, enrol_condition, test_condition)
+    like_options = CorpusOptions(channel=channel, jobs=jobs, scheduler=scheduler)
     likes = [
-        [c for _, c in survey_sample(Source.open(like, Reading(channel=channel, jobs=jobs)))]
-        if like
-        else []
+        [c for _, c in sample_conditions(LoadedCorpus.open(like, like_options))] if like else []
         for like in (enrol_like, test_like)
     ]
-    plan = make_plan(source, survey_sample(source), system, labels, conditions, likes, narrowband)
+    plan = make_plan(
+        reference, sample_conditions(reference), system, labels, conditions, likes, narrowband
+    )
     plan = replace(plan, system=plan.system.changed(components, relevance, map_iterations))
-    with listening(plan.source, plan.system, plan.labels) as listener:
-        model = train_on(plan, listener, listener.hear(), seed)
+    extractor = Extractor(plan.corpus, plan.system, plan.labels)
+    model = train_on(plan, extractor, extractor.features(), seed)
     if output is not None:
         model.save(output)
     return model
 
 
 def train_on(
-    plan: Plan, listener: Listener, heard: Heard, seed: int, case_s: Sequence[float] = ()
+    plan: TrainingPlan,
+    extractor: Extractor,
+    features: Features,
+    seed: int,
+    case_s: Sequence[float] = (),
 ) -> Model:
-    """Train on what was heard of the reference. ``case_s`` adds a case's two lengths of speech."""
-    pairs = shuffled(split_speakers(heard.tokens, plan.conditions), seed)
+    """Train on the reference's features. ``case_s`` adds a case's two lengths of speech."""
+    pairs = shuffled(split_speakers(features.segments, plan.conditions), seed)
     if len(pairs) < MIN_SPEAKERS:
         raise PolezeroError(
             f"Only {len(pairs)} speakers have usable speech for both sides of a trial. That is too "
             f"few speakers to train and calibrate: give at least {MIN_SPEAKERS}, and 30 or more "
-            f"for real work. {next(iter(heard.left_out.values()), '')}".strip()
+            f"for real work. {next(iter(features.left_out.values()), '')}".strip()
         )
     degradations = (
-        () if plan.source.stored else degradations_for(plan.system, len(pairs), plan.treatments)
+        ()
+        if plan.corpus.lacks_audio
+        else degradations_for(plan.system, len(pairs), plan.simulations)
     )
-    reference = gather(listener, heard.tokens, pairs, plan.treatments, degradations, seed)
-    labels = usable_labels(plan.system, plan.labels, reference, heard)
+    reference = augmented_reference(
+        extractor, features.segments, pairs, plan.simulations, degradations, seed
+    )
+    labels = usable_labels(plan.system, plan.labels, reference, features)
     with one_blas_thread():
         model, folds = _calibrated(plan, labels, reference, seed, case_s)
-    own = by_speaker(heard.tokens)
+    own = by_speaker(features.segments)
     facts = describe_reference(plan, reference, degradations, own)
     limits = Limits(
         [_valid_range(folds, role, plan.system) for role in ROLES],
         [_one_voice(model, folds, role) for role in ROLES],
-        [prints_of(own[name]) for name in facts["speakers"]],
+        [fingerprints_of(own[name]) for name in facts["speakers"]],
     )
-    return replace(model, limits=limits, reference=facts, left_out=heard.left_out)
+    return replace(model, limits=limits, reference=facts, left_out=features.left_out)
 
 
 def usable_labels(
-    system: System, labels: Sequence[str], reference: Reference, heard: Heard
+    system: System, labels: Sequence[str], reference: Reference, features: Features
 ) -> list[str]:
     """Beside all speech, a nasal is modelled only if most speakers have it on both sides."""
-    if not system.nasal_streams:
-        return list(labels)
     speakers = range(len(reference.pairs))
     held = [
         set.intersection(*({t.label for t in reference.side(n, role)} for role in ROLES))
         for n in speakers
     ]
-    kept = [k for k in labels if k == SPEECH or sum(k in own for own in held) > 0.75 * len(held)]
+    kept = [
+        k
+        for k in labels
+        if system.selector.is_main(k) or sum(k in own for own in held) > 0.75 * len(held)
+    ]
     if len(kept) < len(labels):
-        cause = next(iter(heard.notes.values()), "Too few speakers have them annotated.")
+        cause = next(iter(features.notes.values()), "Too few speakers have them annotated.")
         dropped = " and ".join(label for label in labels if label not in kept)
         logger.warning("The streams of %s are left out. %s", dropped, cause)
     return kept
 
 
 def _calibrated(
-    plan: Plan, labels: Sequence[str], reference: Reference, seed: int, case_s: Sequence[float]
+    plan: TrainingPlan,
+    labels: Sequence[str],
+    reference: Reference,
+    seed: int,
+    case_s: Sequence[float],
 ) -> tuple[Model, list[Fold]]:
-    system, reading = plan.system, plan.source.reading
-    held_out, rung_seconds = folds_of(len(reference.pairs)), ladder(reference, system, case_s)
-    trainer = Ensemble.trainer(system, labels, reference, seed, reading.jobs)
+    system, options = plan.system, plan.corpus.options
+    held_out, bin_seconds = folds_of(len(reference.pairs)), duration_bins(reference, system, case_s)
+    fit = Ensemble.fitter(system, labels, reference, seed, options.jobs)
 
-    def run(n: int) -> tuple[int, Any]:
-        if n == len(held_out):  # as it will be read from its file
-            return n, Ensemble.from_arrays(system, labels, trainer(()).arrays())
-        return n, validate_fold(trainer(set(held_out[n])), reference, held_out[n], rung_seconds)
+    def run(fold: np.ndarray | None) -> Any:
+        if fold is None:  # the model itself, as it will be read from its file
+            return Ensemble.from_arrays(system, labels, fit(()).arrays())
+        return validate_fold(fit(set(fold)), reference, fold, bin_seconds)
 
-    results, calls = {}, [(n,) for n in range(len(held_out) + 1)]
-    with progress_bar("Training", len(calls), reading.progress) as advance:
-        for n, result in run_all(run, calls, reading.jobs, shares_memory=True):
-            results[n] = result
-            advance(1)
-    folds: list[Fold] = [results[n] for n in range(len(held_out))]
+    calls = [(fold,) for fold in (*held_out, None)]
+    results = run_all(run, calls, options.jobs, shares_memory=True)
+    *folds, ensemble = with_progress(results, [1] * len(calls), "Training", options.progress)
     trials = ValidationTrials(
         *map(np.concatenate, zip(*(fold.trials for fold in folds), strict=True))
     )
     _check_enough(trials, labels)
     quality, weights, target = trials.centred(trials.quality), trials.weights(), trials.target
     fold = np.repeat(np.arange(len(folds)), [len(one.trials.kind) for one in folds])
-    scores = softened(trials.scores, system)
+    scores = system.backend.for_calibration(trials.scores)
     log10_lr = cross_calibrated(scores, fold, fold, quality, target=target, weights=weights)
     calibration = calibrate(scores, target, quality=quality, weights=weights)
-    validation = Validation(trials, log10_lr, rung_seconds)
-    return Model(results[len(held_out)], calibration, validation, None, {}), folds
+    validation = Validation(trials, log10_lr, bin_seconds)
+    return Model(ensemble, calibration, validation, None, {}), folds
 
 
 def _check_enough(trials: ValidationTrials, labels: Sequence[str]) -> None:
-    whole = (trials.kind == RECORDED) & ~trials.rungs.any(axis=1)
+    whole = (trials.kind == RECORDED) & ~trials.bins.any(axis=1)
     for label, scores in zip(labels, trials.scores.T, strict=True):
         if (
             np.bincount(trials.target[whole & np.isfinite(scores)], minlength=2).min()

@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from polezero_fast.backends.base import ROLES
 from polezero_fast.scores.bounds import elub
-from polezero_fast.verification.backends.ensemble import Ensemble
 from polezero_fast.verification.conditions import measures_of, quality
+from polezero_fast.verification.ensemble import Ensemble
 from polezero_fast.verification.reference import Reference
-from polezero_fast.verification.speech.sides import ROLES, Pair, comparable
-from polezero_fast.verification.speech.tokens import Side, pieces_of, seconds_of
+from polezero_fast.verification.sides import Pair, comparable
+from polezero_fast.verification.speech import Side, cut_by_duration, seconds_of
 from polezero_fast.verification.systems import System
 from polezero_fast.verification.voices import Splits, split_voices
 
@@ -26,7 +27,7 @@ _KIND_WEIGHTS = (0.45, 0.35, 0.2)
 _SIMULATED_DISTANCE = 0.4
 _MOST_IN_FOLD = 60
 _LONGEST_S = 300  # of a validation side's speech
-_RUNG_RATIO = 4
+_BIN_RATIO = 4
 
 
 class ValidationTrials(NamedTuple):
@@ -36,14 +37,15 @@ class ValidationTrials(NamedTuple):
         scores: Raw, by (trial, label).
         quality: By (trial, measure).
         speakers: The numbers of the two.
-        rungs: For each of the two sides: 0 if it is whole, and higher the shorter it was cut.
+        bins: The duration bin of each of the two sides: 0 if it is whole, and higher the shorter
+            it was cut.
         kind: ``RECORDED``, ``SHARED`` or ``UNSHARED``.
     """
 
     scores: np.ndarray
     quality: np.ndarray
     speakers: np.ndarray
-    rungs: np.ndarray
+    bins: np.ndarray
     kind: np.ndarray
 
     @property
@@ -64,7 +66,7 @@ class ValidationTrials(NamedTuple):
 
     def weights(self) -> np.ndarray:
         """Every kind and length of trial weighs its classes alike, and a speaker is worth one."""
-        cells = np.column_stack([self.kind, self.rungs, self.target])
+        cells = np.column_stack([self.kind, self.bins, self.target])
         _, cell, counts = np.unique(cells, axis=0, return_inverse=True, return_counts=True)
         weights = np.take(_KIND_WEIGHTS, self.kind) / counts[cell]
         return weights * len(set(self.speakers[self.target, 0])) / weights[self.target].sum()
@@ -76,21 +78,21 @@ class Validation:
 
     Attributes:
         log10_lr: Of each trial, from a calibration that did not see its speakers.
-        rung_seconds: By (role, rung): the typical amount of speech.
+        bin_seconds: By (role, duration bin): the typical amount of speech.
     """
 
     trials: ValidationTrials
     log10_lr: np.ndarray
-    rung_seconds: np.ndarray
+    bin_seconds: np.ndarray
 
-    def nearest(self, rungs: Sequence[int] = (0, 0), like: np.ndarray | None = None) -> np.ndarray:
+    def nearest(self, bins: Sequence[int] = (0, 0), like: np.ndarray | None = None) -> np.ndarray:
         """One trial of this length for each speaker and each pair of speakers.
 
         It is the one as recorded or, given a case's quality measures, the one most like the case.
         Further trials of the same people would count as evidence that they are not.
         """
         trials = self.trials
-        rows = np.flatnonzero((trials.rungs == rungs).all(axis=1) & np.isfinite(self.log10_lr))
+        rows = np.flatnonzero((trials.bins == bins).all(axis=1) & np.isfinite(self.log10_lr))
         if like is None:
             rows = rows[trials.kind[rows] == RECORDED]
         else:
@@ -105,14 +107,14 @@ class Validation:
         target = self.trials.target[rows]
         return self.log10_lr[rows][target], self.log10_lr[rows][~target]
 
-    def rungs_of(self, seconds: Sequence[float]) -> tuple[int, int]:
-        """The lengths nearest to a trial's two amounts of speech."""
-        enrol, test = abs(np.log(self.rung_seconds / np.c_[seconds])).argmin(axis=1)
+    def bins_of(self, seconds: Sequence[float]) -> tuple[int, int]:
+        """The duration bins nearest to a trial's two amounts of speech."""
+        enrol, test = abs(np.log(self.bin_seconds / np.c_[seconds])).argmin(axis=1)
         return int(enrol), int(test)
 
-    def bounds(self, rungs: Sequence[int], like: np.ndarray) -> tuple[float, float]:
+    def bounds(self, bins: Sequence[int], like: np.ndarray) -> tuple[float, float]:
         """ELUB at these lengths. Less speech never permits a stronger ratio than more would."""
-        longer = product(*(range(rung + 1) for rung in rungs))
+        longer = product(*(range(duration_bin + 1) for duration_bin in bins))
         classes = (self.classes(self.nearest(lengths, like)) for lengths in longer)
         lows, highs = zip(*(elub(*c) if all(map(len, c)) else (0, 0) for c in classes), strict=True)
         return float(max(lows)), float(min(highs))
@@ -130,42 +132,33 @@ class Fold(NamedTuple):
 class _Sides(NamedTuple):
     sides: list[Side]
     speakers: np.ndarray
-    hearings: np.ndarray
+    copies: np.ndarray
     spare: np.ndarray
-    rungs: np.ndarray
+    bins: np.ndarray
 
 
-def softened(scores: np.ndarray, system: System) -> np.ndarray:
-    """Raw scores as the calibration takes them. Ours level off below the nearest of the cohort.
+def duration_bins(reference: Reference, system: System, case_s: Sequence[float] = ()) -> np.ndarray:
+    """The amounts of speech at which sides are validated, by (role, bin).
 
-    Some speakers sound unlike themselves on another day, so once two sides are no more alike than
-    strangers, a still lower score is hardly more evidence. This softplus keeps 0 at 0.
+    They run from that of the typical whole side down to the shortest, and include a case's own.
     """
-    if not system.robust:
-        return scores
-    with np.errstate(invalid="ignore"):
-        return 2 * (np.logaddexp(0, scores / 2 + 1) - np.logaddexp(0, 1))
-
-
-def ladder(reference: Reference, system: System, case_s: Sequence[float] = ()) -> np.ndarray:
-    """By (role, rung): from the typical whole side down to the shortest, by way of a case's."""
     speakers = range(len(reference.pairs))
     whole = [np.median([seconds_of(reference.side(n, r), system) for n in speakers]) for r in ROLES]
-    whole = np.clip(whole, 1.01 * system.shortest_s, _LONGEST_S)
-    steps = max(2, round(np.log(max(whole) / system.shortest_s) / np.log(_RUNG_RATIO)))
-    rungs = np.geomspace(whole, system.shortest_s, steps + 1, axis=1)
+    whole = np.clip(whole, 1.01 * system.selector.shortest_s, _LONGEST_S)
+    steps = max(2, round(np.log(max(whole) / system.selector.shortest_s) / np.log(_BIN_RATIO)))
+    bins = np.geomspace(whole, system.selector.shortest_s, steps + 1, axis=1)
     if len(case_s):
-        rungs = -np.sort(-np.c_[rungs, np.clip(case_s, system.shortest_s, 0.99 * whole)])
-    return rungs
+        bins = -np.sort(-np.c_[bins, np.clip(case_s, system.selector.shortest_s, 0.99 * whole)])
+    return bins
 
 
 def validate_fold(
-    ensemble: Ensemble, reference: Reference, fold: np.ndarray, rung_seconds: np.ndarray
+    ensemble: Ensemble, reference: Reference, fold: np.ndarray, bin_seconds: np.ndarray
 ) -> Fold:
     """Try a fold's speakers against each other, with back ends that did not learn from them."""
     held = fold[:_MOST_IN_FOLD]
     a, b = both = [
-        _sides(reference, held, role, rung_seconds[role], ensemble.system) for role in ROLES
+        _sides(reference, held, role, bin_seconds[role], ensemble.system) for role in ROLES
     ]
     left, right, kind = _trials(reference, a, b)
     scores = ensemble.scores(ensemble.enrol(a.sides), b.sides, left, right)
@@ -174,7 +167,7 @@ def validate_fold(
         scores,
         quality(every[0][left], every[1][right]),
         np.c_[a.speakers[left], b.speakers[right]].astype(np.int32),
-        np.c_[a.rungs[left], b.rungs[right]].astype(np.int8),
+        np.c_[a.bins[left], b.bins[right]].astype(np.int8),
         kind.astype(np.int8),
     )
     usable = np.isfinite(trials.quality).all(axis=1) & np.isfinite(scores).any(axis=1)
@@ -186,10 +179,7 @@ def validate_fold(
     return Fold(
         ValidationTrials(*(column[usable] for column in trials)),
         every,
-        [
-            rows[(one.hearings == 0) & (one.rungs == 0)]
-            for rows, one in zip(every, both, strict=True)
-        ],
+        [rows[(one.copies == 0) & (one.bins == 0)] for rows, one in zip(every, both, strict=True)],
         [splits[0], splits[-1]],
     )
 
@@ -201,33 +191,35 @@ def same_session_targets(pairs: Sequence[Pair]) -> int:
 
 
 def _sides(
-    reference: Reference, held: np.ndarray, role: int, rung_seconds: np.ndarray, system: System
+    reference: Reference, held: np.ndarray, role: int, bin_seconds: np.ndarray, system: System
 ) -> _Sides:
-    """Each speaker's sides in each hearing and at each length. Copies are of main sides only."""
+    """Each speaker's sides in each copy and at each length. Copies are of main sides only."""
     sides, facts = list[Side](), []
-    hearings = [(0, False), (0, True), *((n, False) for n in range(1, len(reference.hearings)))]
-    for (hearing, spare), speaker in product(hearings, held):
-        whole = reference.side(speaker, role, hearing, spare)
-        if seconds_of(whole, system) >= system.shortest_s:
-            for rung, seconds in enumerate([_LONGEST_S, *rung_seconds[1:]]):
-                pieces = pieces_of(whole, system, seconds)
+    copies = [(0, False), (0, True), *((n, False) for n in range(1, len(reference.copies)))]
+    for (copy, spare), speaker in product(copies, held):
+        whole = reference.side(speaker, role, copy, spare)
+        if seconds_of(whole, system) >= system.selector.shortest_s:
+            for duration_bin, seconds in enumerate([_LONGEST_S, *bin_seconds[1:]]):
+                parts = cut_by_duration(whole, system, seconds)
                 # Not always the start, which is often a title or a greeting.
-                sides.append(pieces[(hearing + speaker) % max(len(pieces) - 1, 1) if rung else 0])
-                facts.append((speaker, hearing, spare, rung))
+                sides.append(
+                    parts[(copy + speaker) % max(len(parts) - 1, 1) if duration_bin else 0]
+                )
+                facts.append((speaker, copy, spare, duration_bin))
     return _Sides(sides, *np.array(facts, int).reshape(-1, 4).T)
 
 
 def _trials(reference: Reference, a: _Sides, b: _Sides) -> tuple[np.ndarray, ...]:
     """The enrolment side, the test side and the kind of each trial."""
-    pairs, copies = reference.pairs, len(reference.hearings) - 1
+    pairs, copies = reference.pairs, len(reference.copies) - 1
     allowed = comparable(pairs)
     if not same_session_targets(pairs):
         allowed &= ~np.diag([pair.same_session for pair in pairs])
     left, right = np.nonzero(allowed[a.speakers][:, b.speakers] & (a.spare[:, None] == b.spare))
-    first, second = a.hearings[left], b.hearings[right]
+    first, second = a.copies[left], b.copies[right]
     groups = np.array([reference.groups.get(pair.speaker, -1) for pair in pairs])
     together = groups[a.speakers[left]] == groups[b.speakers[right]]
-    # Each copy meets the next, and one role or the other as recorded.
+    # Mismatched trials pair each degraded copy with the next copy, and with the clean audio.
     neighbours = (first > 0) & (second == first % max(copies, 1) + 1) & (first != second)
     one_sided = ((first == 0) & (second % 2 == 1)) | (
         (second == 0) & (first > 0) & (first % 2 == 0)
@@ -245,7 +237,7 @@ def _single_voices(
 ) -> Iterator[Side]:
     """Each speaker's sides, apart and together, as recorded and in a few of the copies."""
     for speaker in held:
-        for hearing in {0, *((3 * speaker + n) % len(reference.hearings) for n in range(3))}:
-            sides = [reference.side(speaker, role, hearing, spare) for spare in (False, True)]
-            main, spare = (pieces_of(side, system, _LONGEST_S)[0] for side in sides)
-            yield from (main, spare, main + spare) if hearing == 0 and spare else [main]
+        for copy in {0, *((3 * speaker + n) % len(reference.copies) for n in range(3))}:
+            sides = [reference.side(speaker, role, copy, spare) for spare in (False, True)]
+            main, spare = (cut_by_duration(side, system, _LONGEST_S)[0] for side in sides)
+            yield from (main, spare, main + spare) if copy == 0 and spare else [main]

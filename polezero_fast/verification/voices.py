@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polezero_fast.verification.backends.ensemble import Ensemble
-from polezero_fast.verification.speech.tokens import Side, Token, pieces_of, seconds_of
+from polezero_fast.verification.ensemble import Ensemble
+from polezero_fast.verification.speech import Side, SpeechSegment, cut_by_duration, seconds_of
 
 _FEWEST_PARTS, _MOST_PARTS = 4, 200
 _SIDES_AT_ONCE = 128
@@ -20,13 +20,13 @@ class Splits(NamedTuple):
 
     Attributes:
         sides: The number of each.
-        minorities: The tokens of its smaller group.
+        minorities: The segments of its smaller group.
         scores: Raw, by (side, label).
         seconds: By (side, group).
     """
 
     sides: np.ndarray
-    minorities: list[list[Token]]
+    minorities: list[list[SpeechSegment]]
     scores: np.ndarray
     seconds: np.ndarray
 
@@ -35,14 +35,12 @@ def split_voices(sides: Sequence[Side], ensemble: Ensemble, role: int) -> Splits
     """Find each side's two most different groups of parts, and score one against the other."""
     system, numbers, groups = ensemble.system, [], []
     for number, side in enumerate(sides):
-        parts = pieces_of(side, system, 1.25 * system.shortest_s)
+        parts = cut_by_duration(side, system, 1.25 * system.selector.shortest_s)
         if len(parts) > _FEWEST_PARTS:
             parts[-2] += parts.pop()
             # Of a long side, a sample: longer parts would each hold both voices.
             parts = parts[:: ceil(len(parts) / _MOST_PARTS)]
-            first = [backends[0] for backends in ensemble.backends.values()]
-            used = first[:1] if system.all_speech else first
-            apart = _two_groups(np.sum([backend.affinities(parts, role) for backend in used], 0))
+            apart = _two_groups(ensemble.affinities(parts, role))
             numbers.append(number)
             groups.append(
                 [[t for n in np.flatnonzero(apart == k) for t in parts[n]] for k in (False, True)]

@@ -110,7 +110,7 @@ def test_a_case_adds_up_and_less_speech_never_widens_its_bounds(model, chapters,
     assert len(nontarget) <= 5 * 2 * 6  # five folds of four men and four women, and each pair once
     like, validation = np.zeros(4), model.validation
     bounds = np.array(
-        [validation.bounds((n, n), like) for n in range(validation.rung_seconds.shape[1])]
+        [validation.bounds((n, n), like) for n in range(validation.bin_seconds.shape[1])]
     )
     assert (np.diff(bounds[:, 0]) >= 0).all()
     assert (np.diff(bounds[:, 1]) <= 0).all()

@@ -9,13 +9,14 @@ import soxr
 from scipy.signal import butter, sosfilt
 
 from benchmarks.accuracy import degradations, trials
-from polezero_fast.features.cepstra.warped import Warping
+from polezero_fast.features.cepstra.warped import WarpedCepstra
 from polezero_fast.features.quality.activity import CORE, Band
 from polezero_fast.features.quality.conditions import Condition
-from polezero_fast.features.quality.fingerprint import Index, fingerprint
-from polezero_fast.verification.simulation import Imitation, common_band
-from polezero_fast.verification.systems import NARROW, WIDE
-from tests.features.helpers import RATE, cepstra, rng, survey
+from polezero_fast.features.quality.fingerprint import FingerprintIndex, fingerprint
+from polezero_fast.verification.recipes import NARROW, WIDE
+from polezero_fast.verification.sampling import common_band
+from polezero_fast.verification.simulation import ChannelSimulation
+from tests.features.helpers import RATE, activity_of, cepstra, rng
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +28,7 @@ def utterances(librispeech):
 
 
 def conditions(utterances, channel=lambda samples, rate, rng: (samples, rate)):
-    return [Condition.of(survey(*channel(samples, RATE, rng()))) for samples in utterances]
+    return [Condition.of(activity_of(*channel(samples, RATE, rng()))) for samples in utterances]
 
 
 @pytest.mark.parametrize("channel", [degradations.white(0, 10), degradations.rumble(0, 5)])
@@ -35,7 +36,9 @@ def test_speech_is_found_in_noise_and_not_in_its_pauses(utterances, channel):
     kept = []
     for samples in utterances:
         padded = np.r_[np.zeros(2 * RATE), samples]
-        clean, noisy = (survey(x).core_speech for x in (padded, channel(padded, RATE, rng())[0]))
+        clean, noisy = (
+            activity_of(x).core_speech for x in (padded, channel(padded, RATE, rng())[0])
+        )
         assert noisy[:190].mean() < 0.05
         kept.append(noisy[clean].mean())
     assert np.median(kept) > 0.6
@@ -69,20 +72,20 @@ def test_the_band_is_the_sounds_whatever_its_rate(utterances):
 @pytest.mark.parametrize(
     "channel", [degradations.call(0, 15), degradations.rumble(1), degradations.room(1)]
 )
-def test_an_imitation_measures_as_its_original_does(utterances, channel):
+def test_a_simulation_measures_as_its_original_does(utterances, channel):
     clean, likes = conditions(utterances[:6]), conditions(utterances[6:], channel)
     band = common_band([clean, likes])
-    imitation, draws = Imitation.of(likes, clean, band), rng()
-    made = Condition.pooled(conditions(utterances[:6], lambda *sent: imitation(draws)(*sent)))
+    simulation, draws = ChannelSimulation.of(likes, clean, band), rng()
+    made = Condition.pooled(conditions(utterances[:6], lambda *sent: simulation(draws)(*sent)))
     like = Condition.pooled(likes)
     assert made.telephone == like.telephone
     assert made.snr_db(CORE) == pytest.approx(like.snr_db(CORE), abs=5)
     assert made.decay_s == pytest.approx(like.decay_s, rel=0.25)
-    assert Imitation.of(clean, clean, WIDE) is None
+    assert ChannelSimulation.of(clean, clean, WIDE) is None
 
 
 def test_the_same_speech_is_known_in_any_form_and_no_other_is(utterances):
-    index = Index([fingerprint(survey(samples)) for samples in utterances])
+    index = FingerprintIndex([fingerprint(activity_of(samples)) for samples in utterances])
     for number, samples in enumerate(utterances):
         stored = io.BytesIO()
         soundfile.write(stored, samples, RATE, format="MP3")
@@ -93,16 +96,16 @@ def test_the_same_speech_is_known_in_any_form_and_no_other_is(utterances):
             degradations.white(0, 25)(samples, RATE, rng()),
         ]
         for form in forms:
-            assert index.owners_of(fingerprint(survey(*form))).tolist() == [number]
-        assert not len(index.owners_of(fingerprint(survey(samples[::-1]))))
+            assert index.owners_of(fingerprint(activity_of(*form))).tolist() == [number]
+        assert not len(index.owners_of(fingerprint(activity_of(samples[::-1]))))
 
 
 @pytest.mark.parametrize("order", [12, 0])
 def test_nothing_outside_the_band_reaches_the_features(utterances, order):
-    samples, warping = (
+    samples, front_end = (
         utterances[0],
-        Warping(Band(300, 3400), 0.04, order > 0, 3000, 24 + 2 * order, order, 20),
+        WarpedCepstra(Band(300, 3400), 0.04, order > 0, 3000, 24 + 2 * order, order, 20),
     )
     hiss = sosfilt(butter(12, 4200, "high", fs=RATE, output="sos"), rng().normal(size=len(samples)))
-    outside = cepstra(samples + 0.1 * samples.std() * hiss, warping)
-    np.testing.assert_allclose(outside, cepstra(samples, warping), atol=0.01)
+    outside = cepstra(samples + 0.1 * samples.std() * hiss, front_end)
+    np.testing.assert_allclose(outside, cepstra(samples, front_end), atol=0.01)

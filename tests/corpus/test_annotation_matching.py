@@ -10,12 +10,14 @@ from parselmouth.praat import call
 
 import polezero_fast as pz
 from polezero_fast import PolezeroError
+from polezero_fast.corpus.options import CorpusOptions
 from polezero_fast.corpus.recording import Recording
 from polezero_fast.corpus.segments import read_segments
 from polezero_fast.corpus.sources import load_corpus
+from polezero_fast.pipeline.plan import probe
+from polezero_fast.pipeline.runner import measure_tasks
 from polezero_fast.simulate.channels import Chain, parse_stages
-from polezero_fast.verification.speech.measuring import Task, measure_task
-from polezero_fast.verification.systems import TELEPHONE, named_system
+from polezero_fast.verification.recipes import TELEPHONE, recipes
 from tests.helpers import STORED, polezero, speech, write_textgrid
 from tests.texts import write_files
 
@@ -31,7 +33,7 @@ def silence(folder, *names, seconds=5, rate=RATE, channels=1):
 def starts(corpus, tier=None, **options):
     """By recording, where each N starts, or the message that refuses it."""
     found = {}
-    for recording in load_corpus(corpus, **options):
+    for recording in load_corpus(corpus, CorpusOptions(**options)):
         try:
             segments = read_segments(recording, tier, RATE)
             found[recording.name] = [s.start_s for s in segments if s.label == "N"]
@@ -59,7 +61,7 @@ def test_an_annotation_that_names_no_recording_serves_only_one(tmp_path):
     )
     for corpus, shared in (("c", grid), ("c", tmp_path / "s.csv"), ("m.csv", None)):
         with pytest.raises(PolezeroError, match="does not say which recording"):
-            load_corpus(tmp_path / corpus, annotations=shared)
+            load_corpus(tmp_path / corpus, CorpusOptions(annotations=shared))
     assert starts(tmp_path / "c/a.wav", annotations=grid) == {"a": [1]}
     assert "'item' seems" in starts(tmp_path / "c/a.wav", annotations=tmp_path / "s.csv")["a"]
 
@@ -123,7 +125,7 @@ def test_mirrored_folders_at_any_depth(tmp_path):
     assert found == {"ann/s1/1": [1], "ann/s2/1": [2], "2": [3], "1": [4]}
     assert starts(tmp_path / "c/ann/s2", annotations=tmp_path / "al") == {"1": [2]}
     with pytest.raises(PolezeroError, match="could label"):
-        load_corpus(tmp_path / "c/ann", annotations=tmp_path / "al/ann/s1")
+        load_corpus(tmp_path / "c/ann", CorpusOptions(annotations=tmp_path / "al/ann/s1"))
 
 
 @pytest.mark.parametrize(
@@ -232,13 +234,15 @@ def test_a_simulated_channel_keeps_keys_channels_and_clocks(tmp_path):
             "rec.ctm": "rec A 0.3 0.1 N\nrec B 0.5 0.1 N",
         },
     )
-    system, gsm = named_system("mfcc", TELEPHONE), Chain(parse_stages("gsm"), 16000)
+    system, gsm = recipes(TELEPHONE)["mfcc"], Chain(parse_stages("gsm"), 16000)
     for name in ("u.ctm", "rec.ctm"):
-        (recording,) = load_corpus(tmp_path / "k", annotations=tmp_path / name)
-        task = Task(recording, [(0.25, 1)], [None, gsm])
-        (plain,), (coded,) = measure_task(task, system, ["N"], None).runs
-        assert 0.5 <= plain.times[0] < plain.times[-1] < 0.6
-        np.testing.assert_array_equal(coded.times, plain.times)
+        options = CorpusOptions(annotations=tmp_path / name)
+        (recording,) = load_corpus(tmp_path / "k", options)
+        piece = probe(recording, system.settings)._replace(channels=[None, gsm])
+        ((measured, _),) = measure_tasks(system.analysis(["N"]), [[piece]], options)
+        plain, coded = (one.frames["time_s"].to_pylist() for one in measured)
+        assert 0.5 <= plain[0] < plain[-1] < 0.6
+        assert coded == plain
 
 
 @pytest.mark.parametrize(

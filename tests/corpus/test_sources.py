@@ -4,6 +4,7 @@ import unicodedata
 
 import pytest
 
+from polezero_fast.corpus.options import CorpusOptions
 from polezero_fast.corpus.sources import load_corpus
 from tests.helpers import extracted, polezero, write_speech
 from tests.texts import write_files
@@ -50,7 +51,8 @@ def test_namesakes_are_told_apart_and_folders_name_speakers(tmp_path):
         write_speech(tmp_path / name)
     (tmp_path / "bob" / "loop").symlink_to(tmp_path)
     found = [
-        (r.name, r.speaker) for r in load_corpus([tmp_path, tmp_path / "ann"], speaker_folder=1)
+        (r.name, r.speaker)
+        for r in load_corpus([tmp_path, tmp_path / "ann"], CorpusOptions(speaker_folder=1))
     ]
     assert found == [("2", "bob"), ("ann/1", "ann"), ("bob/1.flac", "bob"), ("bob/1.wav", "bob")]
 

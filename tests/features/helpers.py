@@ -11,7 +11,7 @@ from polezero_fast.simulate.synthesis import Tract, Voice, synthesise
 RATE = 16000
 
 
-def survey(samples, rate=RATE):
+def activity_of(samples, rate=RATE):
     return VoiceActivity(whole_excerpt(samples, rate, activity_settings(rate)))
 
 
@@ -19,11 +19,11 @@ def rng():
     return np.random.default_rng(0)
 
 
-def cepstra(samples, warping):
+def cepstra(samples, front_end):
     settings = activity_settings(RATE)
     excerpt = whole_excerpt(samples, RATE, settings)
-    rows = warped_cepstra(excerpt, settings, warping, np.ones(len(excerpt.frames), bool))
-    return rows[:, 1 : warping.cepstra + 1].mean(axis=0)
+    rows = warped_cepstra(excerpt, settings, front_end, np.ones(len(excerpt.frames), bool))
+    return rows[:, 1 : front_end.cepstra + 1].mean(axis=0)
 
 
 def table(samples, rate=16000, *preset, **changes):

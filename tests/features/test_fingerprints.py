@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from polezero_fast.features.quality.fingerprint import Index
+from polezero_fast.features.quality.fingerprint import FingerprintIndex
 from tests.features.helpers import rng
 
 
@@ -14,4 +14,7 @@ def test_the_search_finds_what_a_plain_one_does():
         query = np.r_[draws.integers(1, 2**32, 300, np.uint32), owners[7][100:350] ^ flips]
         windows = np.lib.stride_tricks.sliding_window_view(owners, 250, axis=1)
         wrong = np.bitwise_count(windows ^ query[300:]).mean(axis=2).min(axis=1) / 32
-        assert Index(owners).owners_of(query).tolist() == np.flatnonzero(wrong < 0.29).tolist()
+        assert (
+            FingerprintIndex(owners).owners_of(query).tolist()
+            == np.flatnonzero(wrong < 0.29).tolist()
+        )

@@ -10,20 +10,22 @@ from polezero_fast.features.quality.activity import EDGES_HZ, percentile
 from polezero_fast.features.quality.conditions import Condition
 from polezero_fast.features.spectra.power import bin_hz
 from polezero_fast.kernels import lanes
-from tests.features.helpers import RATE, rng, survey
+from tests.features.helpers import RATE, activity_of, rng
 from tests.helpers import speech
 
 
 @pytest.mark.parametrize("name", ["hum", "dial_tones", "beeps", "music"])
 def test_other_sounds_are_not_speech(name):
     sounds = (getattr(degradations, name)(8, RATE, np.random.default_rng(n)) for n in range(8))
-    shares = [survey(x + rng().normal(0, 3e-4, len(x))).core_speech.mean() for x in sounds]
+    shares = [activity_of(x + rng().normal(0, 3e-4, len(x))).core_speech.mean() for x in sounds]
     assert np.mean(shares) < 0.05
 
 
 @pytest.mark.parametrize(("rate", "seconds"), [(16000, 0.04), (16000, 0.9), (8000, 0.9)])
-def test_a_surveys_kernels_equal_plain_ones(rate, seconds):
-    found = survey(soxr.resample(speech()[0], RATE, rate)[rate // 4 :][: int(seconds * rate)], rate)
+def test_the_activity_kernels_equal_plain_ones(rate, seconds):
+    found = activity_of(
+        soxr.resample(speech()[0], RATE, rate)[rate // 4 :][: int(seconds * rate)], rate
+    )
     spectra, hz = found.spectra, bin_hz(found.settings)
     gains = lanes.unpack(spectra.log_gains, spectra.count).astype(float)
     power = lanes.unpack(spectra.powers, spectra.count) * np.exp(2 * (gains - gains.max()))
@@ -47,4 +49,4 @@ def test_a_surveys_kernels_equal_plain_ones(rate, seconds):
 
 def test_noise_and_silence_are_not_speech():
     for samples in (rng().normal(size=RATE * 4), np.zeros(RATE * 4), np.full(RATE, np.nan)):
-        assert Condition.of(survey(samples)) is None
+        assert Condition.of(activity_of(samples)) is None

@@ -11,7 +11,7 @@ from polezero_fast.gmm import em
 from polezero_fast.gmm.linear import _as_models, _as_tests
 from polezero_fast.gmm.mixture import Densities, Whitening
 from polezero_fast.gmm.statistics import CentredStatistics
-from polezero_fast.gmm.supervectors import Aligner, Examples, Projection
+from polezero_fast.gmm.supervectors import Aligner, Projection, SideStatistics
 
 kinds = pytest.mark.parametrize("covariance", ["full", "diag"])
 
@@ -179,7 +179,7 @@ def test_a_projection_discounts_what_degraded_copies_change():
     def heard(speakers, level=0):
         offsets = voices[speakers] + 0.3 * rng.normal(size=(len(speakers), 8, 6)) + level * noise
         statistics = np.concatenate([50 * offsets, np.full((len(speakers), 8, 1), 50)], axis=2)
-        return Examples(statistics.astype(np.float32), speakers, np.zeros(len(speakers), int))
+        return SideStatistics(statistics.astype(np.float32), speakers, np.zeros(len(speakers), int))
 
     known, strangers, cosines = np.arange(40), np.arange(40, 60), []
     for level in (0, 1):

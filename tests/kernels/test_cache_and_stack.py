@@ -1,5 +1,6 @@
-"""Compiled kernels survive a damaged cache and a small stack."""
+"""Compiled kernels survive a damaged cache, a small stack and changes inside Numba."""
 
+import os
 import subprocess
 import sys
 
@@ -45,3 +46,48 @@ threading.Thread(target=largest).start()
 """
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert run.stdout.strip() == "True [0, 0, 0, 0]"
+
+
+@pytest.mark.parametrize(
+    "renaming",
+    [
+        "del numba.core.runtime.rtsys",
+        "rename(numba.core.caching.Cache, '_load_overload')",
+        "rename(numba.core.caching.Cache, '_cache_file')",
+        "rename(numba.core.dispatcher.Dispatcher, '_cache')",
+        "forget('_nrt')",
+    ],
+)
+def test_kernels_work_when_numba_renames_something_private(tmp_path, renaming):
+    script = f"""
+import inspect, numba, numba.core.caching, numba.core.cpu, numpy as np
+
+def rename(owner, name):
+    "Make Numba's own methods use another name for one of their attributes."
+    for cls in owner.__mro__[:-1]:
+        for member in vars(cls).values():
+            if inspect.isfunction(function := getattr(member, "fget", member)):
+                names = [n + "2" * (n == name) for n in function.__code__.co_names]
+                function.__code__ = function.__code__.replace(co_names=tuple(names))
+        if name in vars(cls):
+            setattr(cls, name + "2", vars(cls)[name])
+            delattr(cls, name)
+
+def forget(name):
+    options = numba.core.cpu.CPUTargetOptions
+    (owner,) = (cls for cls in options.__mro__ if name in vars(cls))
+    delattr(owner, name)
+
+numba.njit(lambda: 0)()  # Numba itself imports what it needs, under the present names
+{renaming}
+import polezero_fast as pz
+w = np.pi * (np.arange(64) + 0.5) / 64
+one_pair = -np.log(abs(1 - np.exp(-1j * w) + 0.8 * np.exp(-2j * w)))
+print(pz.fit_spectra([one_pair], zeros=0, poles=2).a.round(3).tolist())
+"""
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    run = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, env=environment
+    )
+    assert run.stdout.strip() == "[[1.0, -1.0, 0.8]]", run.stderr
+    assert list(tmp_path.rglob("*.nbc"))

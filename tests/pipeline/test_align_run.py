@@ -27,7 +27,7 @@ def test_annotations_are_never_overwritten_and_a_bad_file_stops_nothing(tmp_path
 def test_one_long_recording_is_cut_among_the_workers(tmp_path, monkeypatch):
     def one_by_one(function, calls, jobs, holds_gil):
         batches.append((len(calls), jobs))
-        return [function(*call) for call in reversed(calls)]
+        return [function(*call) for call in reversed(calls)][::-1]
 
     def label(chunk):
         phone = Interval(chunk.start / chunk.rate, chunk.stop / chunk.rate, "N")

@@ -32,7 +32,7 @@ def test_worker_processes_read_the_headers_as_the_parent_does(tmp_path, monkeypa
     recordings += [pz.Recording(recordings[0].path, start_s=0.5), pz.Recording("gone.wav")]
     expected = [plan.probe(recording, pz.Settings()) for recording in recordings]
     monkeypatch.setattr(plan, "open_audio", None)  # in this process only
-    assert plan.probe_all(recordings, pz.Settings(), 2) == expected
+    assert plan.probe_all(recordings, pz.Settings(), 2, {}) == expected
 
 
 @posix

@@ -12,7 +12,7 @@ import pytest
 import soundfile
 
 import polezero_fast as pz
-from polezero_fast.pipeline import plan, resume
+from polezero_fast.pipeline import dataset_run, parts, plan
 from polezero_fast.store import staging
 from polezero_fast.store.dataset import Footer
 from polezero_fast.store.staging import Staging
@@ -25,7 +25,7 @@ VERSION_1 = STORED / "1" / "dataset"
 def small_tasks(tmp_path, monkeypatch):
     """Each recording of ``corpus`` becomes a part of its own."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(plan, "_TASK_S", (0.5, 0.5))
+    monkeypatch.setattr(dataset_run, "_TASK_SIZE", plan.TaskSize(64, 0.5, 0.5))
 
 
 def corpus(folder="in", first_seed=0):
@@ -98,7 +98,7 @@ def test_a_corpus_in_a_new_place_keeps_its_rows(how, monkeypatch):
     for path in Path(place).rglob("*.*"):
         os.utime(path, (1e9, 1e9))
     assert len(pz.Dataset("d").changed_files()) == (6 if how == "moved" else 0)
-    monkeypatch.setattr(resume, "run_task", None)
+    monkeypatch.setattr(parts, "measure_pieces", None)
     again = pz.extract_corpus(place, "d", speaker_folder=1)
     assert (again.kept_frames, again.removed) == (first.frames, 0)
     dataset = pz.Dataset("d")
@@ -120,7 +120,7 @@ def test_a_long_file_and_shards_follow_a_move():
 
 @pytest.mark.parametrize("carry", [shutil.move, shutil.copytree])
 def test_a_dataset_without_hashes_follows_its_corpus_and_is_measured_again(carry, monkeypatch):
-    monkeypatch.setattr(plan.Task, "hashes", lambda self: {})
+    monkeypatch.setattr(parts.Task, "hashes", lambda self: {})
     first = pz.extract_corpus(corpus(), "d")
     carry("in", "new", copy_function=shutil.copyfile)
     again = pz.extract_corpus("new", "d")
@@ -190,7 +190,7 @@ def test_files_that_only_look_like_ours_are_kept(name):
 
 def test_failures_are_spread_over_parts():
     failures = [plan.failed_piece(pz.Recording(f"/{n}.wav", str(n)), "gone") for n in range(20_000)]
-    sizes = [len(task.pieces) for task in plan.plan(failures, pz.Settings(), None)]
+    sizes = list(map(len, plan.plan(failures, dataset_run._TASK_SIZE)))
     assert sum(sizes) == 20_000
     assert max(sizes) < 7000
 

@@ -3,6 +3,8 @@
 import json
 
 import duckdb
+import numpy as np
+import pandas
 import polars
 import pyarrow.parquet as pq
 import pytest
@@ -50,7 +52,7 @@ def test_parts_made_with_other_weights_are_measured_again(tmp_path, monkeypatch)
     first = pz.extract_corpus(audio, output)
     (part,) = output.iterdir()
     footer = json.loads(pq.read_metadata(part).metadata[b"polezero"])
-    assert footer["format_version"] == 2
+    assert footer["format_version"] == 3
     assert footer["weights_hash"] == shipped_weights().weights_hash
     assert pz.extract_corpus(audio, output).kept_frames == first.frames
     monkeypatch.setattr(Weights, "weights_hash", property(lambda self: "retrained"))
@@ -63,3 +65,36 @@ def test_a_dataset_of_format_version_1_has_no_hash():
     dataset = pz.Dataset(STORED / "1" / "dataset")
     assert dataset.weights_hash is None
     assert len(dataset.read()) == dataset.rows > 0
+
+
+def test_sql_reaches_the_tokens_and_the_conditions(tmp_path):
+    folder, audio = tmp_path / "set", write_speech(tmp_path / "a.wav", repeats=70)
+    pz.extract_corpus(audio, folder, labels="N,M", features="polezero,bands")
+    parts, dataset = f"'{folder}/*.parquet'", pz.Dataset(folder)
+    tokens = pz.estimates(folder).to_pandas()
+    found = duckdb.sql(f"FROM {parts} WHERE token_p_murmur IS NOT NULL ORDER BY segment").df()
+    assert found.segment.tolist() == tokens.segment.tolist()
+    assert found.token_next_label.tolist() == tokens.next_label.tolist()
+    assert tokens.zero1_hz.notna().mean() > 0.5
+    np.testing.assert_array_equal(found.murmur_zero1_hz, tokens.zero1_hz)
+    chunks = duckdb.sql(f"FROM {parts} WHERE chunk_start_s IS NOT NULL ORDER BY time_s").df()
+    assert len(chunks) > 2
+    assert chunks.chunk_end_s.tolist() == [
+        *chunks.chunk_start_s[1:],
+        soundfile.info(audio).duration,
+    ]
+    assert chunks.chunk_f0_hz.to_numpy() == pytest.approx(found.f0_hz.median(), rel=0.1)
+    assert chunks.chunk_snr_db.min() > 20
+    for table in (pandas.read_parquet(folder), polars.read_parquet(folder)):
+        assert table.shape == (dataset.rows, found.shape[1])
+    for part in folder.iterdir():
+        assert list(metadata := pq.read_metadata(part).metadata) == [b"polezero"]
+        assert len(metadata[b"polezero"]) < 5000
+
+
+def test_a_manifest_keeps_a_column_that_is_named_like_a_tokens(tmp_path):
+    write_speech(tmp_path / "a.wav")
+    (tmp_path / "m.csv").write_text("path,token_word,word\na.wav,mine,theirs\n")
+    pz.extract_corpus(tmp_path / "m.csv", tmp_path / "set")
+    row = pz.estimates(tmp_path / "set").to_pylist()[0]
+    assert (row["manifest_token_word"], row["word"]) == ("mine", "theirs")

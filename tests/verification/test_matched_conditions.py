@@ -6,15 +6,15 @@ import soundfile
 
 import polezero_fast as pz
 from benchmarks.helpers import transmit
-from polezero_fast.verification.speech.hearing import Listener
+from polezero_fast.verification.extraction import Extractor
 from tests.helpers import polezero
 
 
 @pytest.fixture
-def heard(monkeypatch):
+def measured(monkeypatch):
     """The name of each corpus, every time that it is measured."""
-    names, hear = [], Listener.hear
-    monkeypatch.setattr(Listener, "hear", lambda one: names.append(one.source.name) or hear(one))
+    names, features = [], Extractor.features
+    monkeypatch.setattr(Extractor, "features", lambda e: names.append(e.corpus.name) or features(e))
     return names
 
 
@@ -29,14 +29,14 @@ def test_enrol_like_brings_only_the_enrolled_side_to_its_noise(reference, files,
     assert enrol.most.snr_db < 25 < test.most.snr_db
 
 
-def test_a_case_measures_each_side_once(reference, files, heard):
+def test_a_case_measures_each_side_once(reference, files, measured):
     pz.compare(reference, *files[:2], system="mfcc")
-    assert sorted(heard) == sorted(map(str, [reference, *files[:2]]))
+    assert sorted(measured) == sorted(map(str, [reference, *files[:2]]))
 
 
-def test_a_corpus_against_itself_is_measured_once(model, strangers, heard):
+def test_a_corpus_against_itself_is_measured_once(model, strangers, measured):
     at_once = pz.score_corpora(model, strangers, strangers)
-    assert heard == [str(strangers)]
+    assert measured == [str(strangers)]
     in_steps = pz.score_corpora(model, pz.enrol(model, strangers), strangers)
     assert at_once.equals(in_steps)
     assert np.isfinite(at_once["score"].to_numpy()).all()

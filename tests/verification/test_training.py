@@ -5,21 +5,22 @@ import shutil
 from dataclasses import replace
 
 import pytest
+from distributed import Client, LocalCluster
 
 import polezero_fast as pz
 from benchmarks.helpers import transmit
 from polezero_fast.corpus.sources import load_corpus
-from polezero_fast.verification.names import SYSTEMS
+from polezero_fast.pipeline.loading import LoadedCorpus
+from polezero_fast.verification.extraction import Extractor
+from polezero_fast.verification.names import USUAL_SYSTEMS
 from polezero_fast.verification.plan import make_plan
-from polezero_fast.verification.simulation import survey_sample
-from polezero_fast.verification.speech.hearing import listening
-from polezero_fast.verification.speech.sides import split_speakers
-from polezero_fast.verification.speech.source import Reading, Source
+from polezero_fast.verification.sampling import sample_conditions
+from polezero_fast.verification.sides import split_speakers
 from tests.helpers import STORED, polezero, rewritten, write_textgrid
 from tests.verification.helpers import classes, copied, scored, upsampled
 
 
-@pytest.mark.parametrize("system", SYSTEMS)
+@pytest.mark.parametrize("system", USUAL_SYSTEMS)
 def test_every_system_tells_synthetic_speakers_apart(reference, sessions, tmp_path, system):
     model, speakers = tmp_path / "model", tmp_path / "speakers"
     polezero(
@@ -88,10 +89,10 @@ def test_the_same_words_in_two_conditions_never_meet_in_a_trial(reference, tmp_p
         for r in recordings[:4]
         for kind in ("room", "line")
     ]
-    source = Source.open(twice, Reading())
-    plan = make_plan(source, survey_sample(source), "polezero", None, ("room", "line"))
-    with listening(source, plan.system, plan.labels) as listener:
-        pairs = split_speakers(listener.hear().tokens, plan.conditions)
+    source = LoadedCorpus.open(twice)
+    plan = make_plan(source, sample_conditions(source), "polezero", None, ("room", "line"))
+    features = Extractor(source, plan.system, plan.labels).features()
+    pairs = split_speakers(features.segments, plan.conditions)
     assert len(pairs) == 2
     for pair in pairs:
         for enrol, test in (pair.main, pair.spare):
@@ -133,5 +134,23 @@ def test_worker_processes_train_the_model_that_threads_do(reference, tmp_path):
 
 def test_one_component_leaves_no_stream_without_any():
     system = pz.Model.load(STORED / "2" / "systems" / "polezero.pz").system
-    uneven = replace(system, streams=(system.streams[0]._replace(components=2), system.streams[1]))
-    assert [stream.components for stream in uneven.changed(1).streams] == [1, 1]
+    first, second = system.streams
+    first = first._replace(backend=replace(first.backend, components=2))
+    uneven = replace(system, streams=(first, second))
+    assert [stream.backend.components for stream in uneven.changed(1).streams] == [1, 1]
+
+
+def test_a_cluster_measures_the_reference_and_its_copies(reference, sessions, tmp_path):
+    few = load_corpus(reference)[:20]
+    pz.train(few, tmp_path / "here", components=4)
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        address = cluster.scheduler_address
+        model = pz.train(few, tmp_path / "there", components=4, scheduler=address)
+        tasks = sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+        scores = pz.score_corpora(model, *sessions, scheduler=address)
+    assert tasks > 20  # one for each side's copies, besides those for the audio as recorded
+    assert (tmp_path / "there").read_bytes() == (tmp_path / "here").read_bytes()
+    assert scores.equals(pz.score_corpora(model, *sessions))

@@ -2,25 +2,47 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
 
+from polezero_fast.features.batch import Batch
+from polezero_fast.features.columns import Column, measurement, numbered_names
+from polezero_fast.features.front_end import FrontEnd, Named
 from polezero_fast.features.polezero.fitting import DB_PER_NEPER
 from polezero_fast.features.settings import Settings
-from polezero_fast.features.spectra.power import Spectra, bin_hz, emphasis, transformed, window
+from polezero_fast.features.spectra.power import bin_hz, emphasis, transformed, window
 
 # As in paper 2, section 4.
 PRE_EMPHASIS = 0.97
 LIFTER = 22
 
 
-def mfcc_columns(spectra: Spectra) -> list[np.ndarray]:
-    """The MFCCs from c_1, then the level in dB. c_0 is left out: it is the recording level."""
-    filters, cosines = _matrices(spectra.settings)
-    logs = np.log(transformed(filters, spectra.powers))
-    level_db = (0.5 * logs[:, -1:] + spectra.log_gains) * np.float32(DB_PER_NEPER)
-    return [transformed(cosines, logs), level_db]
+class Mfcc(FrontEnd, kind="mfcc"):
+    """The MFCCs from c_1, and the level in dB. c_0 is left out: it is the recording level."""
+
+    depends_on = (*FrontEnd.depends_on, "mfccs", "mel_filters")
+
+    def columns(self, settings: Settings) -> list[Column]:
+        cepstra = [
+            measurement(name, "", f"mel-frequency cepstral coefficient {n}")
+            for n, name in enumerate(numbered_names("mfcc", 1, settings.mfccs), 1)
+        ]
+        level = measurement("level_db", "dB", "power below the ceiling, relative to full scale")
+        return [*cepstra, level]
+
+    def measure(self, batch: Batch) -> Named:
+        spectra, names = batch.spectra, numbered_names("mfcc", 1, batch.settings.mfccs)
+        filters, cosines = _matrices(spectra.settings)
+        logs = np.log(transformed(filters, spectra.powers))
+        level_db = (0.5 * logs[:, -1:] + spectra.log_gains) * np.float32(DB_PER_NEPER)
+        yield names, batch.in_order(transformed(cosines, logs))
+        yield ("level_db",), batch.in_order(level_db)
+
+    def describe(self, settings: Settings, used: Sequence[str]) -> str:
+        filters = f"{settings.mel_filters} filters up to {settings.ceiling_hz} Hz"
+        return f"{settings.mfccs} MFCCs from {filters}"
 
 
 @lru_cache(maxsize=8)

@@ -6,14 +6,16 @@ prediction (Makhoul, 1975), so no root is spent on what lies outside it.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
+from polezero_fast.features.batch import Batch
+from polezero_fast.features.columns import Column, measurement, numbered_names
 from polezero_fast.features.frames import Excerpt
+from polezero_fast.features.front_end import FrontEnd, Named
 from polezero_fast.features.polezero.fitting import EFFORT
 from polezero_fast.features.quality.activity import Band
 from polezero_fast.features.settings import Settings
@@ -25,15 +27,18 @@ from polezero_fast.kernels.criterion import log_responses
 from polezero_fast.kernels.envelope import envelopes
 from polezero_fast.kernels.grid import frequencies, make_grid
 from polezero_fast.kernels.start import start
+from polezero_fast.kernels.status import NO_FIT
 
 _ENVELOPE_STEP_HZ = 40
 _FRAMES_AT_ONCE = 1024  # more would leave the cache
 
 
-class Warping(NamedTuple):
-    """How a band is analysed.
+@dataclass(frozen=True)
+class WarpedCepstra(FrontEnd, kind="warped_cepstra"):
+    """Cepstra of one band, and their slopes over time. Its frames are those of voice activity.
 
     Attributes:
+        passband: The frequencies that are analysed.
         window_s: Of each frame.
         harmonic: Take the envelope through the harmonics. Otherwise, the outputs of a filter bank.
         corner_hz: The axis is log(1 + f / corner). 700 gives the mel scale.
@@ -44,7 +49,7 @@ class Warping(NamedTuple):
         deltas: How many get a slope over time, from the level.
     """
 
-    band: Band
+    passband: Band
     window_s: float
     harmonic: bool
     corner_hz: float
@@ -52,19 +57,58 @@ class Warping(NamedTuple):
     order: int
     cepstra: int
     deltas: int = 0
+    needs_chunk = True
 
     @property
-    def columns(self) -> list[str]:
-        """The names of the columns of ``warped_cepstra``. Number 0 is the level."""
-        name = "envelope" if self.harmonic else "bank"
-        statics = [f"{name}_cep{n}" for n in range(self.cepstra + 1)]
-        return statics + [f"{name}_delta{n}" for n in range(self.deltas)]
+    def cepstrum_names(self) -> tuple[str, ...]:
+        """The columns of the cepstra, from number 0, which is the level."""
+        return numbered_names(f"{self._spectrum}_cep", 0, self.cepstra)
+
+    @property
+    def delta_names(self) -> tuple[str, ...]:
+        """The columns of the slopes, from that of the level."""
+        return numbered_names(f"{self._spectrum}_delta", 0, self.deltas - 1)
+
+    def columns(self, settings: Settings) -> list[Column]:
+        kinds = (self.cepstrum_names, "cepstral coefficient"), (self.delta_names, "slope of")
+        return [
+            measurement(name, "", f"{words} {n}, on a warped axis from {self.passband}")
+            for names, words in kinds
+            for n, name in enumerate(names)
+        ]
+
+    def measure(self, batch: Batch) -> Named:
+        activity = batch.excerpts[0].chunk and batch.excerpts[0].chunk.activity
+        assert activity, "its frames must be selected by voice activity"
+        chunk = activity.excerpt
+        rows = np.concatenate([np.arange(e.frames.start, e.frames.stop) for e in batch.excerpts])
+        rows -= chunk.frames.start
+        wanted = np.zeros(len(chunk.frames), bool)
+        wanted[rows] = True
+        values = warped_cepstra(chunk, batch.settings, self, wanted, activity.spectra)[rows]
+        batch.mark(~np.isfinite(values).all(axis=1), NO_FIT)
+        yield self.cepstrum_names + self.delta_names, values
+
+    def band(self, settings: Settings) -> Band:
+        return self.passband
+
+    def describe(self, settings: Settings, used: Sequence[str]) -> str:
+        spectrum = "the envelope through the harmonics"
+        if not self.harmonic:
+            spectrum = f"{self.points} filters over {1000 * self.window_s:g} ms"
+        if self.order:
+            spectrum = f"a fit of {self.order} poles and {self.order} zeros to {spectrum}"
+        return f"{self.cepstra} cepstra of {spectrum}, on a warped axis from {self.passband}"
+
+    @property
+    def _spectrum(self) -> str:
+        return "envelope" if self.harmonic else "bank"
 
 
 def warped_cepstra(
     excerpt: Excerpt,
     settings: Settings,
-    warping: Warping,
+    front_end: WarpedCepstra,
     wanted: np.ndarray,
     known: Spectra | None = None,
 ) -> np.ndarray:
@@ -72,29 +116,29 @@ def warped_cepstra(
 
     ``known`` spectra of the excerpt are used if they have the right settings.
     """
-    settings = replace(settings, window_s=warping.window_s)
+    settings = replace(settings, window_s=front_end.window_s)
     runs = (excerpt.frames[n : n + _FRAMES_AT_ONCE] for n in range(0, len(wanted), _FRAMES_AT_ONCE))
     parts: Iterable[Spectra] = (Spectra([replace(excerpt, frames=r)], settings) for r in runs)
     if known is not None and known.settings == settings:
         parts = [known]
-    logs = np.concatenate([_log_spectra(spectra, warping) for spectra in parts])
-    cosines = _cosines(warping)
-    rows = np.empty((len(wanted), len(cosines) + warping.deltas), np.float32)
-    unfitted = max(warping.deltas, 1) if warping.order else len(cosines)
+    logs = np.concatenate([_log_spectra(spectra, front_end) for spectra in parts])
+    cosines = _cosines(front_end)
+    rows = np.empty((len(wanted), len(cosines) + front_end.deltas), np.float32)
+    unfitted = max(front_end.deltas, 1) if front_end.order else len(cosines)
     rows[:, :unfitted] = lanes.unpack(transformed(cosines[:unfitted], logs), len(rows))
-    rows[:, len(cosines) :] = _slopes(rows[:, : warping.deltas])
-    if warping.order and wanted.any():
-        fitted = _fitted(lanes.unpack(logs, len(rows))[wanted], warping.order)
+    rows[:, len(cosines) :] = _slopes(rows[:, : front_end.deltas])
+    if front_end.order and wanted.any():
+        fitted = _fitted(lanes.unpack(logs, len(rows))[wanted], front_end.order)
         cepstra = lanes.unpack(transformed(cosines[1:], fitted), int(wanted.sum()))
-        rows[wanted, 1 : warping.cepstra + 1] = cepstra
+        rows[wanted, 1 : front_end.cepstra + 1] = cepstra
     rows[~wanted] = np.nan
     return rows
 
 
-def _log_spectra(spectra: Spectra, warping: Warping) -> np.ndarray:
+def _log_spectra(spectra: Spectra, front_end: WarpedCepstra) -> np.ndarray:
     """On the warped axis: the envelope through the harmonics, or the filters' outputs."""
-    filters = _filters(spectra.settings, warping)
-    if warping.harmonic:
+    filters = _filters(spectra.settings, front_end)
+    if front_end.harmonic:
         envelope, means = spectra.blocks(filters.weights.shape[1]), spectra.blocks(1)
         rate = float(spectra.settings.analysis_rate)
         envelopes(spectra.powers, spectra.pitch, rate, envelope, means)
@@ -122,13 +166,13 @@ def _slopes(values: np.ndarray) -> np.ndarray:
 
 
 @lru_cache(maxsize=8)
-def _filters(settings: Settings, warping: Warping) -> FilterBank:
+def _filters(settings: Settings, front_end: WarpedCepstra) -> FilterBank:
     """Triangles, evenly spaced on the warped axis, that take nothing from outside the band."""
     hz = bin_hz(settings)
-    if warping.harmonic:
+    if front_end.harmonic:
         hz = frequencies(settings.ceiling_hz // _ENVELOPE_STEP_HZ) * settings.ceiling_hz / np.pi
-    low, high = (edge + warping.corner_hz for edge in warping.band)
-    edges = np.geomspace(low, high, warping.points + 1) - warping.corner_hz
+    low, high = (edge + front_end.corner_hz for edge in front_end.passband)
+    edges = np.geomspace(low, high, front_end.points + 1) - front_end.corner_hz
     centres, widths = (edges[1:] + edges[:-1]) / 2, np.maximum(np.diff(edges), hz[1] - hz[0])
     triangles = np.maximum(1 - abs(hz - centres[:, None]) / widths[:, None], 0)
     triangles[:, (hz < edges[0]) | (hz > edges[-1])] = 0
@@ -136,6 +180,6 @@ def _filters(settings: Settings, warping: Warping) -> FilterBank:
 
 
 @lru_cache(maxsize=8)
-def _cosines(warping: Warping) -> np.ndarray:
-    angles = np.outer(np.arange(warping.cepstra + 1), frequencies(warping.points))
-    return (np.cos(angles) * 2 / warping.points).astype(np.float32)
+def _cosines(front_end: WarpedCepstra) -> np.ndarray:
+    angles = np.outer(np.arange(front_end.cepstra + 1), frequencies(front_end.points))
+    return (np.cos(angles) * 2 / front_end.points).astype(np.float32)

@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import cached_property, lru_cache
-from typing import Any
+from functools import lru_cache
 
 import numpy as np
 
-from polezero_fast.features.frames import Excerpt
+from polezero_fast.caching import cached_property
 from polezero_fast.features.polezero.fitting import Models, fit_blocks
-from polezero_fast.features.settings import BANDS, Settings
+from polezero_fast.features.settings import Settings
 from polezero_fast.features.spectra.keyframes import Groups
 from polezero_fast.features.spectra.power import grid_points, transformed, window
 from polezero_fast.kernels import lanes
 from polezero_fast.kernels.criterion import log_responses
 from polezero_fast.kernels.grid import frequencies, make_grid
-from polezero_fast.kernels.status import UNMEASURED
 
 
 class FittedFrames:
@@ -47,20 +44,6 @@ class FittedFrames:
         """Each model's cepstrum: the cosine series of its log magnitude, without c_0."""
         response = self.log_response(self.thetas, self.settings.zeros)
         return transformed(_to_cepstrum(self.settings), response)
-
-
-def band_cepstra(excerpts: Sequence[Excerpt], settings: Settings, band: str) -> np.ndarray:
-    """The cepstra of one of the ``BANDS``: NaN where the sample rate does not cover it."""
-    changes: dict[str, Any] = BANDS[band]
-    settings = Settings.of(settings, features="polezero", roots="plain", **changes)
-    rate, silence = settings.analysis_rate, np.zeros(1, np.float32)
-    covered = [e if e.sample_rate >= rate else Excerpt(silence, rate, e.frames) for e in excerpts]
-    groups = Groups(covered, settings)
-    if (groups.codes >= UNMEASURED).all():
-        return np.full_like(lanes.empty(groups.blocks, settings.cepstra), np.nan)
-    fitted = FittedFrames(groups)
-    valid = (groups.codes < UNMEASURED) & np.isfinite(fitted.errors_db)
-    return np.where(valid, fitted.cepstra(), np.float32("nan"))
 
 
 @lru_cache(maxsize=8)

@@ -9,12 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from polezero_fast.arguments import checked
 from polezero_fast.errors import PolezeroError
 from polezero_fast.features.settings import Settings
 from polezero_fast.kernels import lanes
 from polezero_fast.kernels.bfgs import refine, refine_groups
 from polezero_fast.kernels.grid import make_grid
-from polezero_fast.kernels.roots import resonances
+from polezero_fast.kernels.roots import NO_ROOT, resonances
 from polezero_fast.kernels.stack import with_room_for
 from polezero_fast.kernels.start import start
 
@@ -76,6 +77,7 @@ class Fit:
     rms_db: np.ndarray
 
 
+@checked
 def fit_spectra(
     log_magnitude: ArrayLike, zeros: int = 11, poles: int = 11, *, effort: str = "normal"
 ) -> Fit:
@@ -128,6 +130,15 @@ def fit_blocks(
     if keys and keys < blocks:
         refine_groups(grid, log_magnitudes, keys, effort.group_steps, thetas, costs)
     return thetas, np.sqrt(costs * np.float32(DB_PER_NEPER**2 / points))
+
+
+def paired(roots: np.ndarray) -> np.ndarray:
+    """What ``roots_of`` gave, with each frequency before its bandwidth, and NaN for no root."""
+    hz, bandwidths = np.split(roots, 2, axis=1)
+    pairs = np.where(
+        hz[:, :, None] < NO_ROOT, np.stack([hz, bandwidths], axis=2), np.float32("nan")
+    )
+    return pairs.reshape(roots.shape)
 
 
 def roots_of(polynomials: np.ndarray, settings: Settings, failed: np.ndarray) -> np.ndarray:

@@ -1,12 +1,13 @@
-"""A first look at a passage of audio: its spectrogram, its noise floor, and where its speech is."""
+"""Voice activity detection: a chunk's spectrogram, its noise floor, and where its speech is."""
 
 from __future__ import annotations
 
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
+from polezero_fast.caching import cached_property
 from polezero_fast.features.frames import Excerpt
 from polezero_fast.features.settings import Settings
 from polezero_fast.features.spectra.filterbank import FilterBank
@@ -56,7 +57,7 @@ _LEAST_VOICED = 0.1
 
 
 class VoiceActivity:
-    """Frames of 40 ms, every 10 ms on the recording's grid.
+    """Which frames of an excerpt hold speech. They last 40 ms, and start every 10 ms.
 
     Attributes:
         powers: Shape ``(frames, bands)``: the power between each two of ``EDGES_HZ``.
@@ -145,8 +146,9 @@ class VoiceActivity:
         return _columns(totals, spectra.count).T, _columns(fine, spectra.count).T
 
 
+@lru_cache(maxsize=8)
 def activity_settings(sample_rate: int) -> Settings:
-    """The frames of a survey, up to 8 kHz if the sample rate allows and otherwise 4 kHz."""
+    """The frames of voice activity, up to 8 kHz if the sample rate allows and otherwise 4 kHz."""
     return Settings(ceiling_hz=8000 if sample_rate >= 16000 else 4000, hop_s=HOP_S)
 
 

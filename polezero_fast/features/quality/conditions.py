@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,12 +23,14 @@ from polezero_fast.features.quality.activity import (
 
 # Above this, noise no longer matters, and the floor is the recorder's or the codec's own.
 CLEAN_SNR_DB = 40.0
+# Wideband speech often fades above 6 kHz, and upsampled telephone speech is gone by this.
+NARROW_AT_MOST_HZ = 4400
 # The edges of the band, as falls of the long-term spectrum. Set on clean speech and calls of
 # LibriSpeech's dev-clean speakers.
 _LOW_EDGE_DB, _CLIFF_DB, _FADED_DB = 15, 18, 60
 _JUST_BELOW = np.array([Band(0.7 * hz, hz + 1).inside for hz in CENTRES_HZ], float)
 _JUST_BELOW /= _JUST_BELOW.sum(axis=1, keepdims=True)  # a mean over the half octave under a band
-_TELEPHONE = Band(180, 4400)
+_TELEPHONE = Band(180, NARROW_AT_MOST_HZ)
 _ARTICULATION_FRAMES, _LOUD_DB = 3, 15
 _DECAY_FRAMES, _DECAY_PERCENTILE = 8, 85
 
@@ -38,7 +40,7 @@ class Condition(NamedTuple):
 
     Attributes:
         seconds: Of detected speech.
-        speech_db: Its long-term spectrum, noise included, at ``survey.CENTRES_HZ``: power in each
+        speech_db: Its long-term spectrum, noise included, at ``activity.CENTRES_HZ``: power in each
             Hz, relative to its total in the core band.
         noise_db: The noise floor's, on the same scale.
         decay_s: The time that the sound would take to fall by 60 dB at the rate of its faster
@@ -56,21 +58,21 @@ class Condition(NamedTuple):
     articulation_db: float
 
     @classmethod
-    def of(cls, survey: VoiceActivity) -> Condition | None:
-        """Measure a passage. None if it holds no speech."""
-        speech = survey.core_speech
+    def of(cls, activity: VoiceActivity) -> Condition | None:
+        """Measure a chunk. None if it holds no speech."""
+        speech = activity.core_speech
         if not speech.any():
             return None
-        spectrum = survey.powers[speech].mean(axis=0, dtype=float)
+        spectrum = activity.powers[speech].mean(axis=0, dtype=float)
         scale = WIDTHS_HZ * spectrum[CORE.inside].sum()
-        f0_hz = survey.f0_hz[speech & (survey.f0_hz > 0)]
+        f0_hz = activity.f0_hz[speech & (activity.f0_hz > 0)]
         return cls(
             float(speech.sum() * HOP_S),
             decibels(spectrum / scale).round(2),
-            decibels(np.minimum(survey.noise, spectrum) / scale).round(2),
-            _decay_s(survey, speech),
+            decibels(np.minimum(activity.noise, spectrum) / scale).round(2),
+            _decay_s(activity, speech),
             float(np.median(f0_hz)) if len(f0_hz) else np.nan,
-            _articulation_db(survey, speech),
+            _articulation_db(activity, speech),
         )
 
     @classmethod
@@ -107,18 +109,6 @@ class Condition(NamedTuple):
         """Whether the band is cut at both ends, as a telephone's is."""
         return is_telephone(self.band)
 
-    def to_dict(self) -> dict[str, Any]:
-        """Plain values for JSON."""
-        return {
-            k: np.where(np.isnan(v), np.array(None), v).tolist() for k, v in self._asdict().items()
-        }
-
-    @classmethod
-    def from_dict(cls, values: dict[str, Any]) -> Condition:
-        """The inverse of ``to_dict``."""
-        seconds, speech, noise, *others = (np.array(values[name], float) for name in cls._fields)
-        return cls(float(seconds), speech, noise, *map(float, others))
-
 
 def is_telephone(band: Band) -> bool:
     """Whether a band is cut at both ends, as a telephone's is."""
@@ -130,10 +120,10 @@ def band_power(db: np.ndarray, band: Band) -> float:
     return float((10 ** (db / 10) * WIDTHS_HZ)[band.inside].sum())
 
 
-def _decay_s(survey: VoiceActivity, speech: np.ndarray) -> float:
+def _decay_s(activity: VoiceActivity, speech: np.ndarray) -> float:
     """No sound dies away faster than its room allows (Wen, Habets and Naylor, 2008)."""
     edges_hz = (400, 900, 1800, 3300)
-    powers, noise = _between(survey.powers, edges_hz), _between(survey.noise, edges_hz)
+    powers, noise = _between(activity.powers, edges_hz), _between(activity.noise, edges_hz)
     levels = decibels(np.maximum(moving_mean(powers, 3) - noise, noise / 2))
     falls = levels[:-_DECAY_FRAMES] - levels[_DECAY_FRAMES:]
     # Only falls that begin well above the noise, which would otherwise cut them short.
@@ -144,8 +134,8 @@ def _decay_s(survey: VoiceActivity, speech: np.ndarray) -> float:
     return float(60 * _DECAY_FRAMES * HOP_S / percentile(falls, _DECAY_PERCENTILE))
 
 
-def _articulation_db(survey: VoiceActivity, speech: np.ndarray) -> float:
-    powers = _between(survey.powers, (250, 450, 700, 1000, 1400, 1900, 2500, 3400))
+def _articulation_db(activity: VoiceActivity, speech: np.ndarray) -> float:
+    powers = _between(activity.powers, (250, 450, 700, 1000, 1400, 1900, 2500, 3400))
     total = powers.sum(axis=1)
     loud = speech & (decibels(total) > percentile(decibels(total[speech]), 95) - _LOUD_DB)
     levels = decibels(powers + 1e-4 * total[:, None])  # deeper valleys are only noise
@@ -155,6 +145,6 @@ def _articulation_db(survey: VoiceActivity, speech: np.ndarray) -> float:
 
 
 def _between(powers: np.ndarray, edges_hz: Sequence[float]) -> np.ndarray:
-    """The survey's bands, along the last axis, summed into wider ones."""
+    """The narrow bands, along the last axis, summed into wider ones."""
     starts = CENTRES_HZ.searchsorted(edges_hz)
     return np.array([powers[..., a:b].sum(axis=-1) for a, b in pairwise(starts)]).T

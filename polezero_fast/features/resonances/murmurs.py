@@ -8,7 +8,7 @@ mean envelope. A slot is null unless the detector expects a root where the fit p
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import accumulate, chain, product
 from typing import NamedTuple
 
@@ -25,6 +25,7 @@ from polezero_fast.kernels.peaks import find_peaks
 from polezero_fast.kernels.resample import PASSBAND
 from polezero_fast.kernels.rows import add_rows
 from polezero_fast.kernels.sections import fit_sections
+from polezero_fast.kernels.stack import with_room_for
 from polezero_fast.kernels.status import UNMEASURED
 
 KINDS = ("pole", "zero")
@@ -64,13 +65,20 @@ class Murmurs(NamedTuple):
     errors_hz: np.ndarray
 
 
+def estimate_names(settings: Settings, kind: str) -> list[tuple[str, str, str]]:
+    """The names of each estimated root's frequency, standard error and bandwidth."""
+    count = (settings.poles if kind == "pole" else settings.zeros) // 2
+    stems = (f"{kind}{n}" for n in range(1, count + 1))
+    return [(f"{stem}_hz", f"{stem}_se_hz", f"{stem}_bw_hz") for stem in stems]
+
+
 def slots_hz(settings: Settings, kind: str) -> np.ndarray:
     """The centres of the slots that lie in the band."""
     centres = np.array(SLOTS_HZ[kind], np.float32)
     return centres[centres < PASSBAND * settings.ceiling_hz]
 
 
-class Pool:
+class MurmurPool:
     """Sums the evidence of each token's frames, batch after batch, and then estimates its murmur.
 
     ``middles`` are the runs of frames to pool, numbered through all the batches.
@@ -105,7 +113,8 @@ class Pool:
 
     def murmurs(self) -> Murmurs:
         """The estimates, once every batch is in."""
-        return _estimates(self.sums, self.settings)
+        estimate = partial(_estimates, self.sums, self.settings)
+        return with_room_for(grid_points(self.settings), estimate)
 
 
 def _estimates(sums: np.ndarray, settings: Settings) -> Murmurs:

@@ -13,11 +13,10 @@ from math import ceil, floor
 
 import numpy as np
 
-from polezero_fast.features.columns import vowel_order
 from polezero_fast.features.frames import CONSENSUS_KEYS, KEY_S, SMOOTHED_KEYS, Excerpt
 from polezero_fast.features.settings import Settings
 from polezero_fast.features.spectra.power import GRID_STEP_HZ, Spectra, bin_hz, framed, grid_points
-from polezero_fast.features.spectra.prediction import predictors
+from polezero_fast.features.spectra.prediction import predictors, vowel_order
 from polezero_fast.kernels import lanes
 from polezero_fast.kernels.envelope import cell_levels, envelopes
 from polezero_fast.kernels.lanes import WIDTH

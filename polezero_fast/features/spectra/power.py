@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import pairwise
 from math import ceil, log2
 from typing import NamedTuple
 
 import numpy as np
 
+from polezero_fast.caching import cached_property
 from polezero_fast.features.frames import PITCH_WINDOW_S, Excerpt
 from polezero_fast.features.settings import PRESETS, Settings
 from polezero_fast.kernels import lanes, status
@@ -28,22 +29,22 @@ GRID_STEP_HZ = CELL_HZ
 _SPARE = np.zeros(lanes.WIDTH, np.float32)
 
 
-class Frames(NamedTuple):
+class FramedAudio(NamedTuple):
     """Audio at the analysis rate, where each frame starts in it, and which are clipped."""
 
     samples: np.ndarray
     starts: np.ndarray
     clipped: np.ndarray
 
-    def blocks(self, part: slice) -> Frames:
+    def blocks(self, part: slice) -> FramedAudio:
         """The frames of these blocks of lanes."""
         chosen = slice(part.start * lanes.WIDTH, part.stop * lanes.WIDTH)
-        return Frames(self.samples, self.starts[chosen], self.clipped[chosen])
+        return FramedAudio(self.samples, self.starts[chosen], self.clipped[chosen])
 
 
 def framed(
     excerpts: Sequence[Excerpt], settings: Settings, starts_s: np.ndarray, edges: Sequence[int]
-) -> Frames:
+) -> FramedAudio:
     """The frames that start at these times, row by row. Excerpts part at the columns ``edges``."""
     rate, lead = settings.analysis_rate, _pitch_lead(settings)
     starts = np.rint(starts_s * rate).astype(np.intp)
@@ -56,7 +57,7 @@ def framed(
         own += filled - begin
         filled += end - begin
     starts[:, edges[-1] :] = lead
-    return Frames(np.concatenate([*signals, _SPARE]), starts.reshape(-1), clipped.reshape(-1))
+    return FramedAudio(np.concatenate([*signals, _SPARE]), starts.reshape(-1), clipped.reshape(-1))
 
 
 class Spectra:
@@ -70,7 +71,7 @@ class Spectra:
     """
 
     def __init__(
-        self, excerpts: Sequence[Excerpt], settings: Settings, frames: Frames | None = None
+        self, excerpts: Sequence[Excerpt], settings: Settings, frames: FramedAudio | None = None
     ) -> None:
         if frames is None:
             numbers = np.concatenate([np.arange(e.frames.start, e.frames.stop) for e in excerpts])

@@ -14,6 +14,16 @@ from polezero_fast.kernels.prediction import levinson
 EMPHASIS_FROM_HZ = 50  # as in Praat
 
 
+def formant_order(settings: Settings) -> int:
+    """Order of the all-pole model behind ``formants``: a pair per kHz and one for the source."""
+    return 2 * round(settings.ceiling_hz / 1000) + 2
+
+
+def vowel_order(settings: Settings) -> int:
+    """Order of the all-pole model of a vowel. A spare pair would split a high voice's formants."""
+    return formant_order(settings) - 1
+
+
 def predictors(
     powers: np.ndarray, settings: Settings, order: int, from_hz: float = EMPHASIS_FROM_HZ
 ) -> np.ndarray:

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import csv
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 import pyarrow.parquet as pq
 
 from polezero_fast.audio.reader import parse_channel
@@ -22,7 +19,7 @@ from polezero_fast.scores.files.headerless import named_by_content, split_fields
 from polezero_fast.store.files import FilePath, arrow_file, check_stamp
 from polezero_fast.store.scores import header_of
 from polezero_fast.store.spreadsheet import unescaped
-from polezero_fast.text import MAX_TABLE_MB, column_key, read_rows, read_text
+from polezero_fast.text import MAX_TABLE_MB, CsvTable, check_distinct, read_text
 
 Columns = dict[str, pa.ChunkedArray]
 
@@ -41,9 +38,6 @@ SPELLINGS = {
     "condition": "condition",
 }
 
-_SEPARATORS = ",;\t|"
-_TITLE_ROWS = 30
-_LINE_END = re.compile(r"\r\n?|\n")  # as in CSV; str.splitlines knows more
 _WITH_SIDE = re.compile(r"(.+):([AaBb])")
 
 
@@ -168,9 +162,7 @@ def _our_names(header: Sequence[str], path: FilePath) -> list[str] | None:
         return None
     renamed = {spelling: ours for ours, spelling in found.items()}
     names = [renamed.get(spelling, name) for spelling, name in zip(plain, names, strict=True)]
-    counts = Counter(names)
-    if repeated := {name for name in names if name and counts[name] > 1}:
-        raise PolezeroError(f"{path} has two columns for {min(repeated)}. Keep one.")
+    check_distinct(names, path)
     return names
 
 
@@ -202,51 +194,9 @@ def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def _text(path: FilePath, layouts: Sequence[str]) -> Columns:
     text = read_text(Path(path), MAX_TABLE_MB)
-    for number, line in enumerate(_LINE_END.split(text[: 2**16])[:_TITLE_ROWS]):
-        for separator in _SEPARATORS:
-            header = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-            if names := _our_names(header, path):
-                regular = None if number else _regular_csv(text, separator, header, names)
-                columns = regular or _any_csv(path, header, names)
-                return {name: unescaped(column) for name, column in columns.items() if name}
+    if (table := CsvTable(Path(path), text, partial(_our_names, path=path))).names:
+        return {name: unescaped(column) for name, column in table.columns().items()}
     fields = split_fields(text, path)
     if names := _our_names([field[0].as_py() for field in fields], path):
         return {name: field[1:] for name, field in zip(names, fields, strict=True)}
     return named_by_content(fields, layouts, path)
-
-
-def _regular_csv(text: str, separator: str, header: list[str], names: list[str]) -> Columns | None:
-    """Far faster than ``_any_csv``, to which it leaves whatever is out of the ordinary."""
-    places = [str(n) for n in range(len(names))]
-    # Arrow's own memory: if its threads free Python's while the interpreter exits, it aborts.
-    copy = pa.BufferOutputStream()
-    copy.write(text.encode())
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(copy.getvalue()),
-            pyarrow.csv.ReadOptions(column_names=places, skip_rows=1, use_threads=False),
-            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(places, pa.string())),
-        )
-    except pa.ArrowInvalid:
-        return None
-    columns = dict(zip(names, table.columns, strict=True))
-    enrolled = {name.strip() for name in columns["enrol"].unique().to_pylist()}
-    if {"", header[names.index("enrol")].strip()} & enrolled:  # empty rows, or the header again
-        return None
-    if '"' in text and any(
-        pc.any(pc.match_substring_regex(column, '["\n\r]')).as_py() for column in table.columns
-    ):
-        return None
-    return columns
-
-
-def _any_csv(path: FilePath, header: list[str], names: list[str]) -> Columns:
-    known = {column_key(h): n for h, n in zip(header, names, strict=True)}
-    cells: dict[str, list[str]] = {name: [] for name in names if name}
-    for _, row in read_rows(Path(path), known, {"enrol", "test"}):
-        if row.keys() != cells.keys():
-            raise PolezeroError(f"{path} has a header that spans lines. Check its quotes.")
-        for name, column in cells.items():
-            column.append(row[name])
-    return {name: pa.chunked_array([column], pa.string()) for name, column in cells.items()}

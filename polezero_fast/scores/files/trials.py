@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from polezero_fast.arguments import checked
 from polezero_fast.audio.reader import AUDIO_SUFFIXES
 from polezero_fast.corpus.recording import Recording
 from polezero_fast.errors import PolezeroError
@@ -52,6 +53,7 @@ class Resolved(NamedTuple):
     numbers: np.ndarray
 
 
+@checked
 def read_trials(path: FilePath) -> TrialList:
     """Read a trial list, with or without its key. A form that is ambiguous is refused."""
     table = read_table(path, TRIAL_LAYOUTS)

@@ -1,0 +1,1 @@
+"""Speech selectors: which frames of a recording are measured, and the segment of each."""

@@ -1,1 +1,0 @@
-"""Back ends: each turns the frames of two sides into a raw score."""
