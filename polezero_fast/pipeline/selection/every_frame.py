@@ -52,7 +52,7 @@ class EveryFrame(Selector, kind="every_frame"):
         return list(_covering(frames, settings, segments, speaker))
 
     def anchor(self, stretch: Stretch, settings: Settings) -> int:
-        if settings.track and not settings.steady:  # plain roots are tracked through a whole block
+        if settings.track and settings.roots == "plain":  # they are tracked through a whole block
             return stretch.frames.start // block_frames(settings) * block_frames(settings)
         return stretch.frames.start
 
