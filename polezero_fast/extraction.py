@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 from polezero_fast.arguments import checked
 from polezero_fast.corpus.options import CorpusOptions
@@ -14,7 +14,13 @@ from polezero_fast.features.settings import Settings
 from polezero_fast.pipeline.analysis import Analysis
 from polezero_fast.pipeline.dataset_run import Summary, write_dataset
 from polezero_fast.store.files import FilePath
-from polezero_fast.verification.model import Model
+
+
+@runtime_checkable
+class SpeakerModel(Protocol):
+    """What is needed of a ``pz.Model``, whose code is imported only if a model's file is given."""
+
+    def analysis(self, tier: str | None) -> Analysis: ...
 
 
 @checked
@@ -23,7 +29,7 @@ def extract_corpus(
     output: FilePath,
     preset: str | Settings | None = None,
     *,
-    for_model: Model | FilePath | None = None,
+    for_model: SpeakerModel | FilePath | None = None,
     labels: str | Iterable[str] | None = None,
     tier: str | None = None,
     channel: int | str | None = None,
@@ -66,7 +72,10 @@ def extract_corpus(
             raise PolezeroError(
                 f"The model decides what is measured, so {given[0]} cannot be set. Leave it out."
             )
-        model = Model.load(for_model)
-        analysis = model.system.analysis(model.labels, selection.tier)
+        if not isinstance(for_model, SpeakerModel):
+            from polezero_fast.verification.model import Model
+
+            for_model = Model.load(for_model)
+        analysis = for_model.analysis(selection.tier)
     options = CorpusOptions(tier, channel, speaker_folder, annotations, jobs, scheduler, progress)
     return write_dataset(corpus, output, analysis, options, shard)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import math
 import re
+import sys
 from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
 
 from polezero_fast.annotations.intervals import Interval, Tier
@@ -23,7 +25,7 @@ def read_textgrid(path: str) -> list[Tier]:
     with Path(path).open("rb") as file:
         if file.read(12) == b"ooBinaryFile":
             raise PolezeroError(f"{path} is a binary TextGrid. In Praat, save it as a text file.")
-    values = (match[1] for match in _VALUE.finditer(read_text(path)))
+    values = iter(_VALUE.findall(read_text(path)))
     try:
         form = _string(values)
         chronological = form == "Praat chronological TextGrid text file"
@@ -72,8 +74,7 @@ def _in_turn(values: Iterator[str], count: int) -> list[Tier | None]:
     tiers = []
     for _ in range(count):
         tiers.append(tier := _empty_tier(values))
-        for _ in range(_count(values)):
-            _add_item(tier, values)
+        _add_items(tier, values, _count(values))
     return tiers
 
 
@@ -83,7 +84,7 @@ def _interleaved(values: Iterator[str], count: int) -> list[Tier | None]:
     while value := next(values, ""):
         if not 1 <= (number := _count(iter([value]))) <= count:
             raise _unexpected(value, "a tier's number")
-        _add_item(tiers[number - 1], values)
+        _add_items(tiers[number - 1], values, 1)
     return tiers
 
 
@@ -96,11 +97,19 @@ def _empty_tier(values: Iterator[str]) -> Tier | None:
     return Tier(name, []) if kind == "IntervalTier" else None
 
 
-def _add_item(tier: Tier | None, values: Iterator[str]) -> None:
-    if tier is None:
-        _number(values), _string(values)
-    else:
-        tier.intervals.append(Interval(_number(values), _number(values), _string(values)))
+def _add_items(tier: Tier | None, values: Iterator[str], count: int) -> None:
+    """An interval is two numbers and a text, and a point is one number and a text."""
+    width = 2 if tier is None else 3
+    fields = list(islice(values, min(width * count, sys.maxsize)))
+    *times, texts = (fields[n::width] for n in range(width))
+    # Neighbours share their boundaries and labels recur, so each is converted only once.
+    numbers = {value: _as_number(value) for value in dict.fromkeys(chain(*times))}
+    labels = {value: _as_string(value) for value in dict.fromkeys(texts)}
+    if len(fields) < width * count:
+        raise _unexpected("", "an item")
+    if tier is not None:
+        starts, ends = (map(numbers.__getitem__, own) for own in times)
+        tier.intervals.extend(map(Interval, starts, ends, map(labels.__getitem__, texts)))
 
 
 def _unexpected(value: str, wanted: str) -> ValueError:
@@ -108,14 +117,20 @@ def _unexpected(value: str, wanted: str) -> ValueError:
 
 
 def _string(values: Iterator[str]) -> str:
-    value = next(values, "")
+    return _as_string(next(values, ""))
+
+
+def _number(values: Iterator[str]) -> float:
+    return _as_number(next(values, ""))
+
+
+def _as_string(value: str) -> str:
     if len(value) < 2 or value[0] != '"':
         raise _unexpected(value, "a quoted text")
     return without_trigraphs(value[1:-1].replace('""', '"').replace("\r\n", "\n")).strip()
 
 
-def _number(values: Iterator[str]) -> float:
-    value = next(values, "")
+def _as_number(value: str) -> float:
     try:
         number = float(value.replace(",", "."))
     except ValueError:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
-from functools import cached_property
 from itertools import accumulate
 
 from polezero_fast.annotations.intervals import Interval, Tier
+from polezero_fast.caching import cached_property
 
 # As MFA, Kaldi, HTK, FAVE, MAUS, Buckeye and TIMIT write them, in lower case.
 _NO_WORDS = {"", "sil", "sp", "<sil>", "!sil", "<eps>", "<p:>", "<p>", "{sl}"}

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections import OrderedDict, defaultdict
 from collections.abc import Sequence
-from functools import cached_property
 from itertools import takewhile
 from operator import eq
 from pathlib import Path
@@ -17,6 +16,7 @@ from polezero_fast.annotations.segment_tables import FILE_SUFFIXES
 from polezero_fast.annotations.timeline import Timeline
 from polezero_fast.audio.identity import file_stamp
 from polezero_fast.audio.reader import AUDIO_SUFFIXES, parse_channel
+from polezero_fast.caching import cached_property
 from polezero_fast.corpus.folders import composed, split_path
 from polezero_fast.corpus.recording import Recording, file_name
 from polezero_fast.errors import PolezeroError

@@ -22,7 +22,7 @@ from polezero_fast.export.tokens import token_tables
 from polezero_fast.features.arrow import text_array
 from polezero_fast.features.columns import arrow_schema
 from polezero_fast.features.settings import Settings, check_choice
-from polezero_fast.pipeline.dataset_run import as_dataset
+from polezero_fast.pipeline.temporary import as_dataset
 from polezero_fast.store.dataset import Dataset
 from polezero_fast.store.files import METADATA_KEY, FilePath
 from polezero_fast.store.outputs import EXPORT, check_folder, check_output

@@ -32,11 +32,22 @@ def nullable(values: np.ndarray) -> pa.Array:
 
 def nullable_rows(values: np.ndarray) -> list[pa.Array]:
     """``nullable`` of each row of a C-ordered float32 array, with far fewer calls."""
-    present, kind, length = (
-        np.packbits(values == values, axis=1, bitorder="little"),
-        pa.float32(),
-        values.shape[1],
-    )
+    return _float_arrays(values, np.packbits(values == values, axis=1, bitorder="little"))
+
+
+def sparse_rows(values: np.ndarray, places: Sequence[int], length: int) -> list[pa.Array]:
+    """As ``nullable_rows``, with the values at these places in arrays that are otherwise null."""
+    where = np.array(places, np.intp)
+    spread = np.zeros((len(values), length), np.float32)
+    present = np.zeros((len(values), (length + 7) // 8), np.uint8)
+    spread[:, where] = values
+    rows, found = np.nonzero(values == values)
+    np.bitwise_or.at(present, (rows, where[found] // 8), (1 << where[found] % 8).astype(np.uint8))
+    return _float_arrays(spread, present)
+
+
+def _float_arrays(values: np.ndarray, present: np.ndarray) -> list[pa.Array]:
+    kind, length = pa.float32(), values.shape[1]
     buffers = zip(map(pa.py_buffer, present), map(pa.py_buffer, values), strict=True)
     return [pa.Array.from_buffers(kind, length, pair) for pair in buffers]
 

@@ -33,11 +33,18 @@ class Batch:
     """The frames of some excerpts. Each analysis is made once, when a front end first asks for it.
 
     Attributes:
+        numbers: The number of each frame on its recording's grid.
         codes: The ``kernels.status`` code of each frame.
     """
 
-    def __init__(self, excerpts: Sequence[Excerpt], settings: Settings, codes: np.ndarray) -> None:
-        self.excerpts, self.settings, self.codes = excerpts, settings, codes
+    def __init__(
+        self,
+        excerpts: Sequence[Excerpt],
+        settings: Settings,
+        numbers: np.ndarray,
+        codes: np.ndarray,
+    ) -> None:
+        self.excerpts, self.settings, self.numbers, self.codes = excerpts, settings, numbers, codes
 
     @cached_property
     def spectra(self) -> Spectra:
@@ -81,8 +88,9 @@ def regrouped(excerpts: Sequence[Excerpt], size: int) -> Iterator[list[Excerpt]]
     for excerpt in excerpts:
         rest = excerpt.frames
         while rest:
-            batch.append(replace(excerpt, frames=rest[:room]))
-            rest, room = rest[room:], room - len(batch[-1].frames)
+            taken, rest = rest[:room], rest[room:]
+            batch.append(excerpt if taken == excerpt.frames else replace(excerpt, frames=taken))
+            room -= len(taken)
             if not room:
                 yield batch
                 batch, room = [], size

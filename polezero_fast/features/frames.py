@@ -7,6 +7,7 @@ frame has the same values whether the whole file, a chunk or one labelled segmen
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -99,6 +100,15 @@ def cut_at_multiples(frames: range, size: int) -> list[range]:
         return [frames]
     starts = range(frames.start // size * size, frames.stop, size) if frames else ()
     return [range(max(start, frames.start), min(start + size, frames.stop)) for start in starts]
+
+
+def frame_numbers(excerpts: Sequence[Excerpt]) -> np.ndarray:
+    """The number of each frame of these excerpts, in order."""
+    if len(excerpts) == 1:
+        return np.arange(excerpts[0].frames.start, excerpts[0].frames.stop)
+    lengths = np.array([len(excerpt.frames) for excerpt in excerpts], np.intp)
+    stops = np.array([excerpt.frames.stop for excerpt in excerpts], np.intp)
+    return np.arange(lengths.sum()) + (stops - lengths.cumsum()).repeat(lengths)
 
 
 def frame_times(settings: Settings, frames: np.ndarray) -> np.ndarray:

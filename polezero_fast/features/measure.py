@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache, partial
 from itertools import accumulate
 from math import ceil
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +14,7 @@ import pyarrow as pa
 from polezero_fast.features.arrow import as_arrow, nullable_rows, text_array
 from polezero_fast.features.batch import Batch, InLanes, regrouped
 from polezero_fast.features.columns import STATUSES, arrow_schema
-from polezero_fast.features.frames import KEY_S, Excerpt, frame_times
+from polezero_fast.features.frames import KEY_S, Excerpt, frame_numbers, frame_times
 from polezero_fast.features.front_end import FrontEnd
 from polezero_fast.features.kinds import front_ends_for, measured_columns
 from polezero_fast.features.polezero.fitting import BATCH
@@ -28,12 +29,25 @@ _STATUS_NAMES = text_array(list(STATUSES))
 _KEYS_AT_ONCE = 1024  # the arrays of more are fresh memory each time, which is slow
 
 
-def measure(
+class FrameValues(NamedTuple):
+    """Each frame's number, its values by (column, frame) with NaN for none, and its status code."""
+
+    numbers: np.ndarray
+    values: np.ndarray
+    codes: np.ndarray
+
+
+def measure(excerpts: Sequence[Excerpt], settings: Settings) -> pa.Table:
+    """The features that the settings name, of every frame of these excerpts in order."""
+    return as_table([run_front_ends(excerpts, settings)], settings)
+
+
+def run_front_ends(
     excerpts: Sequence[Excerpt],
     settings: Settings,
     front_ends: tuple[FrontEnd, ...] | None = None,
     murmurs: MurmurPool | None = None,
-) -> pa.Table:
+) -> FrameValues:
     """Measure every frame of these excerpts, in order.
 
     Frames of different excerpts share lanes, so short excerpts cost little more than long ones.
@@ -43,17 +57,14 @@ def measure(
         settings: The frames, and how they are analysed.
         front_ends: By default, those of the features that the settings name.
         murmurs: If given, it gathers the evidence for its tokens from each batch.
-
-    Returns:
-        The columns ``time_s``, then each front end's, then ``status``.
     """
-    front_ends, layout = _layout(settings, front_ends)
+    layout = _layout(settings, front_ends)
     edges = [0, *accumulate(len(excerpt.frames) for excerpt in excerpts)]
+    numbers, codes = frame_numbers(excerpts), np.zeros(edges[-1], np.int8)
     values = np.full((len(layout.names), edges[-1]), np.nan, np.float32)
-    codes = np.zeros(edges[-1], np.int8)
 
     def fill(batch: Batch, first: int) -> None:
-        for front_end in front_ends:
+        for front_end in layout.front_ends:
             for names, found in front_end.measure(batch):
                 if isinstance(found, InLanes):
                     write_columns(*found, values, layout.rows(names), first)
@@ -62,26 +73,37 @@ def measure(
         if murmurs is not None:
             murmurs.add(batch.groups, batch.resonances, first)
 
-    size = _batch_size(settings, front_ends, edges[-1])
+    size = max(edges[-1], 1) if layout.needs_chunk else _batch_size(settings)
     for first, own in zip(range(0, edges[-1], size), regrouped(excerpts, size), strict=True):
-        batch = Batch(own, settings, codes[first : first + size])
+        batch = Batch(own, settings, numbers[first : first + size], codes[first : first + size])
         with_room_for(grid_points(settings), partial(fill, batch, first))
     values[:, np.flatnonzero(codes >= UNMEASURED)] = np.nan
     by_name = dict(zip(layout.names, values, strict=True))
-    for front_end in front_ends:
+    for front_end in layout.front_ends:
         front_end.finish(by_name, codes, edges, settings)
-    frames = [np.arange(excerpt.frames.start, excerpt.frames.stop) for excerpt in excerpts]
-    times = frame_times(settings, np.concatenate([np.empty(0), *frames]))
-    columns = [as_arrow(times), *nullable_rows(values), _STATUS_NAMES.take(as_arrow(codes))]
-    return pa.Table.from_arrays(columns, schema=layout.schema)
+    return FrameValues(numbers, values, codes)
+
+
+def as_table(
+    parts: Sequence[FrameValues], settings: Settings, front_ends: tuple[FrontEnd, ...] | None = None
+) -> pa.Table:
+    """What ``run_front_ends`` gave, as the columns ``time_s``, the front ends' and ``status``."""
+    numbers, values, codes = (
+        parts[0] if len(parts) == 1 else map(np.hstack, zip(*parts, strict=True))
+    )
+    times = as_arrow(frame_times(settings, numbers))
+    columns = [times, *nullable_rows(values), _STATUS_NAMES.take(as_arrow(codes))]
+    return pa.Table.from_arrays(columns, schema=_layout(settings, front_ends).schema)
 
 
 class _Layout:
-    """The schema of a table, and the row of the array of values that each name has."""
+    """The schema of some front ends' table, and the row of the array of values for each name."""
 
-    def __init__(self, schema: pa.Schema) -> None:
-        self.schema = schema
-        self.names = [field.name for field in schema if field.type == pa.float32()]
+    def __init__(self, settings: Settings, front_ends: tuple[FrontEnd, ...] | None) -> None:
+        self.front_ends = front_ends_for(settings) if front_ends is None else front_ends
+        self.needs_chunk = any(front_end.needs_chunk for front_end in self.front_ends)
+        self.schema = arrow_schema(measured_columns(settings, self.front_ends))
+        self.names = [field.name for field in self.schema if field.type == pa.float32()]
         self._rows: dict[tuple[str, ...], np.ndarray] = {}
 
     def rows(self, names: tuple[str, ...]) -> np.ndarray:
@@ -90,15 +112,8 @@ class _Layout:
         return self._rows[names]
 
 
-@lru_cache(maxsize=16)
-def _layout(
-    settings: Settings, front_ends: tuple[FrontEnd, ...] | None
-) -> tuple[tuple[FrontEnd, ...], _Layout]:
-    front_ends = front_ends_for(settings) if front_ends is None else front_ends
-    return front_ends, _Layout(arrow_schema(measured_columns(settings, front_ends)))
+_layout = lru_cache(maxsize=16)(_Layout)
 
 
-def _batch_size(settings: Settings, front_ends: Sequence[FrontEnd], frames: int) -> int:
-    if any(front_end.needs_chunk for front_end in front_ends):
-        return max(frames, 1)
+def _batch_size(settings: Settings) -> int:
     return _KEYS_AT_ONCE * min(ceil(KEY_S / settings.hop_s), 5) if settings.steady else BATCH

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from math import ceil
 from typing import Any
 
@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike
 from threadpoolctl import ThreadpoolController
 
 from polezero_fast.arguments import check_fields
+from polezero_fast.caching import cached_property
 from polezero_fast.errors import PolezeroError
 from polezero_fast.kernels import lanes
 from polezero_fast.kernels.posteriors import TILE, log_posteriors, sum_statistics

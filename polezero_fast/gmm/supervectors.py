@@ -7,11 +7,11 @@ and microphone. The statistics of all the cepstra are then gathered under that a
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from polezero_fast.caching import cached_property
 from polezero_fast.gmm.mixture import Densities, Mixture, Whitening, evaluator
 
 # All chosen by cross-validation on LibriSpeech's dev-clean speakers, clean and degraded.

@@ -43,6 +43,11 @@ class Analysis:
         return self.model_hz is not None or "bands" in self.settings.features
 
     @property
+    def needs_chunk(self) -> bool:
+        """Whether a front end must be given one chunk at a time."""
+        return any(front_end.needs_chunk for front_end in self.front_ends)
+
+    @property
     def follows_settings(self) -> bool:
         """Whether its front ends are just those that ``Settings.features`` names."""
         return self.front_ends == front_ends_for(self.settings)

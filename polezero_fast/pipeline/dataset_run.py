@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
 from polezero_fast.audio.reader import parse_channel
 from polezero_fast.corpus.options import CorpusOptions
 from polezero_fast.corpus.recording import Recording
-from polezero_fast.corpus.segments import Selection
-from polezero_fast.corpus.sources import Corpus, listed
+from polezero_fast.corpus.sources import Corpus
 from polezero_fast.errors import PolezeroError
 from polezero_fast.features.frames import Excerpt
 from polezero_fast.features.kinds import measured_columns
@@ -29,10 +26,9 @@ from polezero_fast.pipeline.parts import Done, Task, complete, digest
 from polezero_fast.pipeline.plan import TaskSize, plan
 from polezero_fast.pipeline.resume import EarlierParts
 from polezero_fast.pipeline.tables import Job
-from polezero_fast.store.dataset import Dataset, Footer, Problem, is_dataset
+from polezero_fast.store.dataset import Footer, Problem
 from polezero_fast.store.files import FilePath
 from polezero_fast.store.schemas import carried_names
-from polezero_fast.store.scratch import scratch_folder
 from polezero_fast.store.staging import Staging
 
 # Each task becomes one Parquet file. Set by judgement.
@@ -105,33 +101,6 @@ def write_dataset(
     return summary
 
 
-@contextmanager
-def as_dataset(
-    corpus: Corpus,
-    labels: str | Iterable[str] | None,
-    options: CorpusOptions,
-    preset: str | Settings | None,
-    changes: Mapping[str, Any],
-) -> Iterator[tuple[Dataset, dict[str, str]]]:
-    """The corpus itself if it is a dataset, or else a temporary one at these settings.
-
-    With it comes the reason for each recording, by name, that failed to be measured just now.
-    """
-    sources = listed(corpus)
-    if len(sources) == 1 and is_dataset(sources[0]):
-        choices = {**vars(options), "jobs": None, "progress": None, "preset": preset, **changes}
-        if ignored := [name for name, value in choices.items() if value is not None]:
-            raise PolezeroError(
-                f"{sources[0]} is measured already, so {ignored[0]} cannot be set. Give the audio."
-            )
-        yield Dataset(str(sources[0])), {}
-        return
-    analysis = Analysis.of(Settings.of(preset, **changes), Selection.of(labels, options.tier))
-    with scratch_folder() as folder:
-        failed = write_dataset(sources, folder, analysis, options).failed
-        yield Dataset(folder), {problem.recording: problem.reason for problem in failed}
-
-
 def _job_and_footer(corpus: LoadedCorpus, analysis: Analysis) -> tuple[Job, Footer]:
     """What every task measures, and what every part says about how it was made."""
     settings = analysis.settings
@@ -145,7 +114,6 @@ def _job_and_footer(corpus: LoadedCorpus, analysis: Analysis) -> tuple[Job, Foot
         analysis.selection,
         _sources_hash(corpus),
         weights_hash,
-        measured,
         analysis.for_model(),
     )
     return job, footer

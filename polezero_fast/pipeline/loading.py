@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 
+from polezero_fast.caching import cached_property
 from polezero_fast.corpus.options import DEFAULT_OPTIONS, CorpusOptions
 from polezero_fast.corpus.pairing import with_shared_annotations_resolved
 from polezero_fast.corpus.recording import Recording

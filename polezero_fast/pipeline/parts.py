@@ -18,7 +18,7 @@ from polezero_fast.audio.identity import content_hash, file_stamp
 from polezero_fast.corpus.recording import Recording
 from polezero_fast.errors import PolezeroError
 from polezero_fast.pipeline.plan import Piece
-from polezero_fast.pipeline.tables import Job, frame_table
+from polezero_fast.pipeline.tables import FrameTable, Job
 from polezero_fast.pipeline.worker import TaskLog, measure_pieces
 from polezero_fast.store.chunks import ChunkRow, with_chunk_columns
 from polezero_fast.store.dataset import Footer, Problem, part_schema, part_tables
@@ -106,7 +106,7 @@ def _measure(job: Job, footer: Footer, task: Task, path: Path) -> Done:
     log = TaskLog()
     # These lists fill as the tables are taken, and the footer is written after the last.
     footer.recordings, footer.failed, footer.problems = log.recordings, log.failed, log.problems
-    schema = stored(frame_table(job, job.analysis.settings, [], []), []).schema
+    schema = stored(FrameTable(job, job.analysis.settings).finish(), []).schema
     tables = (stored(one.frames, one.chunks) for one in measure_pieces(job, task.pieces, log))
     write_part(path, schema, tables, footer)
     return Done(footer.rows, footer.problems, False)

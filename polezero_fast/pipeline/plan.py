@@ -26,7 +26,7 @@ from polezero_fast.features.frames import (
 from polezero_fast.features.quality.chunks import CHUNK_S, Quality, chunk_spans
 from polezero_fast.features.settings import Settings
 from polezero_fast.pipeline.dispatch import run_all, uses_processes
-from polezero_fast.simulate.degradation import Channel
+from polezero_fast.simulate import Channel
 
 # A piece counts as this share of a task at least, however short, so that no footer grows huge.
 _LEAST_SHARE = 1 / 4096

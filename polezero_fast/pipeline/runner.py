@@ -18,7 +18,7 @@ from polezero_fast.pipeline.worker import Measurements, TaskLog, measure_pieces
 from polezero_fast.store.dataset import Problem
 
 # A task's tables are held in memory until they are read, so these are smaller than a dataset's.
-TASK_SIZE = TaskSize(tasks=24, least_s=8, most_s=256)
+TASK_SIZE = TaskSize(tasks=24, least_s=8, most_s=64)
 
 
 class _QualityAlone(Selector):

@@ -9,15 +9,16 @@ import numpy as np
 import pyarrow as pa
 
 from polezero_fast.corpus.recording import Recording
-from polezero_fast.features.arrow import number_array, on_rows, text_array
+from polezero_fast.features.arrow import number_array, text_array
 from polezero_fast.features.frames import Excerpt, block_frames, frames_within
-from polezero_fast.features.measure import measure
+from polezero_fast.features.measure import FrameValues, as_table, run_front_ends
+from polezero_fast.features.quality.chunks import AudioChunk
 from polezero_fast.features.resonances.murmurs import MurmurPool
 from polezero_fast.features.settings import Settings
 from polezero_fast.pipeline.analysis import Analysis
 from polezero_fast.pipeline.selection.base import Stretch
 from polezero_fast.store.schemas import IDENTITY
-from polezero_fast.store.tokens import CONTEXT, murmur_table
+from polezero_fast.store.tokens import CONTEXT, murmur_columns
 
 
 class Job(NamedTuple):
@@ -33,39 +34,66 @@ class Job(NamedTuple):
     describes_tokens: bool = False
 
 
-def frame_table(
-    job: Job,
-    settings: Settings,
-    stretches: Sequence[tuple[Recording, Stretch]],
-    excerpts: Sequence[Excerpt],
-) -> pa.Table:
-    """Measure the excerpts, whose frames are those of the stretches, and label every row."""
-    recordings = [recording for recording, _ in stretches]
-    segments = [stretch.segment for _, stretch in stretches]
-    lengths = np.array([len(stretch.frames) for _, stretch in stretches], np.intp)
-    identities: dict[str, list[Any]] = {
-        "recording": [recording.name for recording in recordings],
-        "speaker": [segment.speaker for segment in segments],
-        "segment": [segment.number for segment in segments],
-        "label": [segment.label for segment in segments],
-        "segment_start_s": [s.start_s if s.number or s.label else None for s in segments],
-        "segment_end_s": [s.end_s if s.number or s.label else None for s in segments],
-    }
-    columns = {c.name: _repeated(identities[c.name], lengths, c.type) for c in IDENTITY}
-    for name, column in CONTEXT.items() if job.describes_tokens else ():
-        columns[column.name] = _repeated([getattr(s, name) for s in segments], lengths, column.type)
-    has_murmurs = job.describes_tokens and settings.detects
-    middles = _middle_rows([stretch for _, stretch in stretches], settings) if has_murmurs else []
-    pool = MurmurPool(middles, settings) if middles else None
-    measured = measure(excerpts, settings, job.analysis.front_ends, pool)
-    if has_murmurs:
-        murmurs = murmur_table(pool.murmurs() if pool else None, settings)
-        murmurs = on_rows(murmurs, [rows[len(rows) // 2] for rows in middles], len(measured))
-        columns |= zip(murmurs.schema.names, murmurs.columns, strict=True)
-    columns |= zip(measured.schema.names, measured.columns, strict=True)
-    for name, ours in job.carried:
-        columns[ours] = _repeated([r.columns.get(name) for r in recordings], lengths, pa.string())
-    return pa.Table.from_arrays(list(columns.values()), list(columns))
+class FrameTable:
+    """Gathers the selected frames of several chunks, so that short ones share the kernels' lanes.
+
+    Attributes:
+        frames, samples: How many frames it holds, and how many samples wait to be measured.
+    """
+
+    def __init__(self, job: Job, settings: Settings) -> None:
+        self.job, self.settings, self.frames, self.samples = job, settings, 0, 0
+        self._recordings, self._stretches = list[Recording](), list[Stretch]()
+        self._waiting, self._measured = list[Excerpt](), list[FrameValues]()
+
+    def add(self, recording: Recording, chunk: AudioChunk, stretches: Sequence[Stretch]) -> None:
+        """Take these stretches of a chunk."""
+        analysis, audio = self.job.analysis, chunk.audio
+        self._recordings += [recording] * len(stretches)
+        self._stretches += stretches
+        runs = analysis.selector.runs(stretches, self.settings)
+        self.frames += sum(map(len, runs))
+        whole = chunk if analysis.needs_chunk else None
+        excerpts = [
+            Excerpt(audio.samples, audio.sample_rate, run, audio.offset, whole) for run in runs
+        ]
+        if analysis.needs_chunk:
+            self._measured.append(run_front_ends(excerpts, self.settings, analysis.front_ends))
+        elif excerpts:
+            self._waiting += excerpts
+            self.samples += len(audio.samples)
+
+    def finish(self) -> pa.Table:
+        """Measure what still waits, and label every row."""
+        job, settings, front_ends = self.job, self.settings, self.job.analysis.front_ends
+        segments = [stretch.segment for stretch in self._stretches]
+        lengths = np.array([len(stretch.frames) for stretch in self._stretches], np.intp)
+        identities: dict[str, list[Any]] = {
+            "recording": [recording.name for recording in self._recordings],
+            "speaker": [segment.speaker for segment in segments],
+            "segment": [segment.number for segment in segments],
+            "label": [segment.label for segment in segments],
+            "segment_start_s": [s.start_s if s.number or s.label else None for s in segments],
+            "segment_end_s": [s.end_s if s.number or s.label else None for s in segments],
+        }
+        columns = {c.name: _repeated(identities[c.name], lengths, c.type) for c in IDENTITY}
+        for name, column in CONTEXT.items() if job.describes_tokens else ():
+            columns[column.name] = _repeated(
+                [getattr(s, name) for s in segments], lengths, column.type
+            )
+        has_murmurs = job.describes_tokens and settings.detects
+        middles = _middle_rows(self._stretches, settings) if has_murmurs else []
+        pool = MurmurPool(middles, settings) if middles else None
+        parts = self._measured or [run_front_ends(self._waiting, settings, front_ends, pool)]
+        if has_murmurs:
+            rows = [middle[len(middle) // 2] for middle in middles]
+            columns |= murmur_columns(pool.murmurs() if pool else None, settings, rows, self.frames)
+        measured = as_table(parts, settings, front_ends)
+        columns |= zip(measured.schema.names, measured.columns, strict=True)
+        for name, ours in job.carried:
+            cells = [recording.columns.get(name) for recording in self._recordings]
+            columns[ours] = _repeated(cells, lengths, pa.string())
+        return pa.Table.from_arrays(list(columns.values()), list(columns))
 
 
 def _repeated(values: list[Any], lengths: np.ndarray, kind: pa.DataType) -> pa.Array:

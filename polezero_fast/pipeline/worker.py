@@ -11,6 +11,8 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -22,10 +24,11 @@ from polezero_fast.errors import PolezeroError
 from polezero_fast.features.frames import Excerpt, Span, frame_times, frames_within, read_span
 from polezero_fast.features.quality.chunks import AudioChunk, Quality
 from polezero_fast.features.settings import Settings
+from polezero_fast.pipeline.analysis import Analysis
 from polezero_fast.pipeline.plan import Piece
 from polezero_fast.pipeline.selection.base import Note, Stretch
-from polezero_fast.pipeline.tables import Job, frame_table
-from polezero_fast.simulate.degradation import Channel
+from polezero_fast.pipeline.tables import FrameTable, Job
+from polezero_fast.simulate import Channel
 from polezero_fast.store.chunks import ChunkRow
 from polezero_fast.store.dataset import Measured, Problem
 
@@ -52,55 +55,39 @@ class TaskLog:
 
 
 class _Selected(NamedTuple):
-    """One copy of one chunk, ready to be measured."""
+    """One copy of one chunk, and what is to be measured of it."""
 
     copy: int
-    recording: Recording
-    settings: Settings
+    chunk: AudioChunk
     stretches: list[Stretch]
-    excerpts: list[Excerpt]  # the same frames, in the runs that are analysed as a whole
     quality: Quality | None
-
-
-class _Gathered:
-    """Chunks that wait to be measured together, so that short ones share the kernels' lanes."""
-
-    def __init__(self) -> None:
-        self.chunks, self.rows = list[_Selected](), list[ChunkRow]()
-        self.frames = self.samples = 0
-
-    def add(self, chunk: _Selected) -> None:
-        if chunk.quality is not None:
-            row = self.frames if chunk.excerpts else None
-            self.rows.append(ChunkRow(chunk.recording.name, row, chunk.quality))
-        self.chunks.append(chunk)
-        self.frames += sum(len(excerpt.frames) for excerpt in chunk.excerpts)
-        self.samples += sum(len(excerpt.samples) for excerpt in chunk.excerpts[:1])
-
-    def measure(self, job: Job) -> Measurements:
-        stretches = [(c.recording, stretch) for c in self.chunks for stretch in c.stretches]
-        excerpts = [excerpt for chunk in self.chunks for excerpt in chunk.excerpts]
-        first = self.chunks[0]
-        return Measurements(
-            first.copy, frame_table(job, first.settings, stretches, excerpts), self.rows
-        )
 
 
 def measure_pieces(job: Job, pieces: Sequence[Piece], log: TaskLog) -> Iterator[Measurements]:
     """Measure the pieces in order. A recording that fails is noted, and stops no other."""
-    one_at_a_time = any(front_end.needs_chunk for front_end in job.analysis.front_ends)
-    waiting: dict[int, _Gathered] = defaultdict(_Gathered)
-    for chunk in (chunk for piece in pieces for chunk in _chunks_or_failure(job, piece, log)):
-        if chunk.copy in waiting and waiting[chunk.copy].chunks[0].settings != chunk.settings:
-            yield waiting.pop(chunk.copy).measure(job)
-        (own := waiting[chunk.copy]).add(chunk)
-        if one_at_a_time or own.frames >= _GATHERED_FRAMES or own.samples >= _GATHERED_SAMPLES:
-            yield waiting.pop(chunk.copy).measure(job)
-    for own in waiting.values():
-        yield own.measure(job)
+    for ceiling_hz, alike in groupby(pieces, lambda piece: piece.ceiling_hz):
+        settings = job.analysis.settings
+        settings = replace(settings, ceiling_hz=ceiling_hz) if ceiling_hz else settings
+        tables: dict[int, FrameTable] = defaultdict(partial(FrameTable, job, settings))
+        chunks: dict[int, list[ChunkRow]] = defaultdict(list)
+        for piece in alike:
+            for copy, chunk, stretches, quality in _chunks_or_failure(
+                job.analysis, settings, piece, log
+            ):
+                table = tables[copy]
+                if quality is not None:
+                    row = table.frames if stretches else None
+                    chunks[copy].append(ChunkRow(piece.recording.name, row, quality))
+                table.add(piece.recording, chunk, stretches)
+                if table.frames >= _GATHERED_FRAMES or table.samples >= _GATHERED_SAMPLES:
+                    yield Measurements(copy, tables.pop(copy).finish(), chunks.pop(copy, []))
+        for copy, table in tables.items():
+            yield Measurements(copy, table.finish(), chunks[copy])
 
 
-def _chunks_or_failure(job: Job, piece: Piece, log: TaskLog) -> Iterator[_Selected]:
+def _chunks_or_failure(
+    analysis: Analysis, settings: Settings, piece: Piece, log: TaskLog
+) -> Iterator[_Selected]:
     recording, info = piece.recording, piece.info
 
     def note(kind: str, reason: str) -> None:
@@ -109,7 +96,7 @@ def _chunks_or_failure(job: Job, piece: Piece, log: TaskLog) -> Iterator[_Select
     try:
         if piece.failure is not None:
             raise PolezeroError(piece.failure)
-        yield from _chunks(job, piece, note)
+        yield from _chunks(analysis, settings, piece, note)
     except (PolezeroError, OSError) as error:
         note("failed", str(error))
         log.failed.append(recording)
@@ -118,53 +105,34 @@ def _chunks_or_failure(job: Job, piece: Piece, log: TaskLog) -> Iterator[_Select
         log.recordings.append(Measured(recording, stamps, info.sample_rate, info.duration_s))
 
 
-def _chunks(job: Job, piece: Piece, note: Note) -> Iterator[_Selected]:
+def _chunks(
+    analysis: Analysis, settings: Settings, piece: Piece, note: Note
+) -> Iterator[_Selected]:
     """Read the piece a chunk at a time, passing over those in which nothing is marked."""
-    analysis, recording = job.analysis, piece.recording
-    selector, settings = analysis.selector, analysis.settings
-    if piece.ceiling_hz:
-        settings = replace(settings, ceiling_hz=piece.ceiling_hz)
-    whole, needs_chunk = (
+    recording, selector, whole = (
+        piece.recording,
+        analysis.selector,
         piece.recording_frames(settings),
-        any(f.needs_chunk for f in analysis.front_ends),
     )
-
-    def anchor(stretch: Stretch) -> int:
-        return max(selector.anchor(stretch, settings), whole.start)
-
+    anchor = partial(selector.anchor, settings=settings)
     marked = sorted(selector.marked(piece, settings, analysis.selection, note), key=anchor)
+    anchors = [max(anchor(stretch), whole.start) for stretch in marked]
     with open_audio(recording.path, recording.channel) as reader:
         for span in piece.spans:
             frames = frames_within(settings, *span, whole.stop)
-            own = marked[
-                bisect_left(marked, frames.start, key=anchor) : bisect_left(
-                    marked, frames.stop, key=anchor
-                )
-            ]
+            own = marked[bisect_left(anchors, frames.start) : bisect_left(anchors, frames.stop)]
             if not own:
                 continue
             extent = span if selector.keeps_to_chunks else _extent(own, settings)
-            if analysis.measures_quality:
+            if analysis.measures_quality:  # which takes the whole chunk
                 extent = span[0], max(span[1], extent[1])
             recorded = read_span(reader, extent, settings)
             for copy, channel in enumerate(piece.channels):
                 seed = [zlib.crc32(ascii(recording.name).encode()), int(span[0]), copy]
-                chunk = AudioChunk(_through(channel, recorded, seed), span)
-                quality = None
+                chunk, quality = AudioChunk(_through(channel, recorded, seed), span), None
                 if analysis.measures_quality:
                     quality = (channel is None and piece.known.get(span)) or chunk.quality()
-                stretches, audio = selector.selected(chunk, own, settings), chunk.audio
-                excerpts = [
-                    Excerpt(
-                        audio.samples,
-                        audio.sample_rate,
-                        run,
-                        audio.offset,
-                        chunk if needs_chunk else None,
-                    )
-                    for run in selector.runs(stretches, settings)
-                ]
-                yield _Selected(copy, recording, settings, stretches, excerpts, quality)
+                yield _Selected(copy, chunk, selector.selected(chunk, own, settings), quality)
 
 
 def _extent(stretches: Sequence[Stretch], settings: Settings) -> Span:

@@ -22,9 +22,9 @@ from polezero_fast.errors import PolezeroError
 from polezero_fast.features.frames import read_span
 from polezero_fast.features.settings import Settings, check_choice
 from polezero_fast.pipeline.ceilings import with_ceilings
-from polezero_fast.pipeline.dataset_run import as_dataset
 from polezero_fast.pipeline.loading import LoadedCorpus
 from polezero_fast.pipeline.plan import Piece, probe
+from polezero_fast.pipeline.temporary import as_dataset
 from polezero_fast.plots import speech
 from polezero_fast.plots.corpus import draw_murmur, draw_speakers, draw_vowels
 from polezero_fast.plots.names import PLOT_KINDS

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,9 +10,6 @@ import soxr
 
 from polezero_fast.simulate import noise, rooms
 from polezero_fast.simulate.codecs import coded
-
-# Takes samples and their rate, and gives them as they would arrive, in time with their labels.
-Channel = Callable[[np.ndarray, int, np.random.Generator], tuple[np.ndarray, int]]
 
 # These ranges become those that a model is validated on. They are meant to span casework that
 # is still worth comparing.

@@ -13,7 +13,6 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,11 +21,12 @@ import pyarrow.parquet as pq
 
 from polezero_fast.arguments import checked
 from polezero_fast.audio.identity import has_contents
+from polezero_fast.caching import cached_property
 from polezero_fast.corpus.recording import Recording
 from polezero_fast.corpus.segments import Selection
 from polezero_fast.errors import PolezeroError
 from polezero_fast.features.arrow import as_arrow
-from polezero_fast.features.kinds import measured_columns
+from polezero_fast.features.columns import STATUS, TIME
 from polezero_fast.features.quality.chunks import Quality
 from polezero_fast.features.settings import Settings, check_choice
 from polezero_fast.store import version_2
@@ -87,7 +87,6 @@ class Footer:
     Attributes:
         sources: A hash of the corpus's paths, and of the options for reading it.
         weights_hash: Of the detector. Format version 1 has none.
-        measured: The names of the measured columns. Versions 1 and 2 leave them to the settings.
         for_model: The front ends and the speech selector, if ``extract --for`` chose them.
         failed: The recordings that could not be measured.
         key, layout: The task's. Format version 1 has neither.
@@ -99,7 +98,6 @@ class Footer:
     selection: Selection
     sources: str
     weights_hash: str | None
-    measured: list[str] | None = None
     for_model: dict[str, Any] | None = None
     rows: int = 0
     recordings: list[Measured] = field(default_factory=list)
@@ -117,7 +115,6 @@ class Footer:
             "labels": self.selection.labels,
             "tier": self.selection.tier,
             "weights_hash": self.weights_hash,
-            "measured": self.measured,
             "for_model": self.for_model,
         }
 
@@ -155,7 +152,6 @@ class Footer:
                 Selection(tuple(stored["labels"]), stored["tier"]),
                 stored["sources"],
                 stored.get("weights_hash"),
-                stored.get("measured"),
                 stored.get("for_model"),
                 metadata.num_rows,
                 [
@@ -278,8 +274,7 @@ class Dataset:
     @cached_property
     def columns(self) -> list[str]:
         """The names of the measured columns."""
-        names = self._footers[0].measured or [c.name for c in measured_columns(self.settings)]
-        return [name for name in names if name in self._names]  # format version 1 has fewer
+        return self._names[self._names.index(TIME.name) : self._names.index(STATUS.name) + 1]
 
     @property
     def frame_columns(self) -> list[str]:

@@ -10,7 +10,6 @@ from pathlib import Path
 import pyarrow as pa
 
 from polezero_fast.features.columns import Column
-from polezero_fast.features.kinds import measured_columns
 from polezero_fast.features.settings import KINDS, Settings
 from polezero_fast.store.chunks import CHUNK_COLUMNS
 from polezero_fast.store.files import FORMAT_VERSIONS, write_text
@@ -69,6 +68,8 @@ def carried_names(names: Iterable[str], measured: Iterable[str], settings: Setti
 
 def published() -> dict[str, str]:
     """The text of each file in data_schemas/."""
+    from polezero_fast.features.kinds import measured_columns  # writing scores needs none of it
+
     settings = Settings(features=KINDS, auto_ceiling=True)
     features = [*IDENTITY, *token_columns(settings), *CHUNK_COLUMNS, *measured_columns(settings)]
     tables = {

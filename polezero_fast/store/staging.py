@@ -44,7 +44,8 @@ def write_part(path: Path, schema: pa.Schema, tables: Iterable[pa.Table], footer
         ) as writer,
     ):
         for group in _row_groups(tables):
-            writer.write_table(group)
+            # The writer would spell out every cell of a column whose dictionary changes.
+            writer.write_table(group.unify_dictionaries())
             footer.rows += len(group)
         footer.problems = _abridged(footer.problems)
         writer.add_key_value_metadata({METADATA_KEY: footer.to_json()})

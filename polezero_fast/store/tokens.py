@@ -6,10 +6,13 @@ on one frame, in the middle of the token, so that a query for them gives one row
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import lru_cache
+
 import numpy as np
 import pyarrow as pa
 
-from polezero_fast.features.arrow import nullable
+from polezero_fast.features.arrow import sparse_rows
 from polezero_fast.features.columns import Column, measurement
 from polezero_fast.features.resonances.murmurs import KINDS, Murmurs, estimate_names, slots_hz
 from polezero_fast.features.settings import Settings
@@ -45,11 +48,12 @@ def token_columns(settings: Settings) -> list[Column]:
     return [*CONTEXT.values(), *([P_MURMUR, *roots] if settings.detects else [])]
 
 
-def murmur_table(murmurs: Murmurs | None, settings: Settings) -> pa.Table:
-    """A row for each of these murmurs. A root without a standard error is not reported."""
-    names = [column.name for column in token_columns(settings)[len(CONTEXT) :]]
-    count = 0 if murmurs is None else len(murmurs.p_murmur)
-    values = {name: np.full(count, np.nan, np.float32) for name in names}
+def murmur_columns(
+    murmurs: Murmurs | None, settings: Settings, rows: Sequence[int], length: int
+) -> dict[str, pa.Array]:
+    """Columns of this length with the murmurs on these rows. A root needs a standard error."""
+    names = _murmur_names(settings)
+    values = {name: np.full(len(rows), np.nan, np.float32) for name in names}
     if murmurs is not None:
         values[P_MURMUR.name][:], first = murmurs.p_murmur, 0
         reported = np.stack([murmurs.hz, murmurs.errors_hz, murmurs.bandwidths_hz])
@@ -59,4 +63,9 @@ def murmur_table(murmurs: Murmurs | None, settings: Settings) -> pa.Table:
             for slot, three in zip(slots, estimate_names(settings, kind), strict=False):
                 for name, found in zip(three, reported[..., slot], strict=True):
                     values[MURMUR_PREFIX + name][:] = found
-    return pa.Table.from_arrays(list(map(nullable, values.values())), names)
+    return dict(zip(names, sparse_rows(np.array(list(values.values())), rows, length), strict=True))
+
+
+@lru_cache(maxsize=8)
+def _murmur_names(settings: Settings) -> list[str]:
+    return [column.name for column in token_columns(settings)[len(CONTEXT) :]]

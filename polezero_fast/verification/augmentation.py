@@ -14,7 +14,8 @@ from polezero_fast.audio.reader import open_audio
 from polezero_fast.backends.base import ROLES
 from polezero_fast.features.frames import read_span
 from polezero_fast.features.settings import Settings
-from polezero_fast.simulate.degradation import Channel, random_degradation
+from polezero_fast.simulate import Channel
+from polezero_fast.simulate.degradation import random_degradation
 from polezero_fast.verification.extraction import Copying, Extractor
 from polezero_fast.verification.reference import Reference, folds_of
 from polezero_fast.verification.sides import ByRecording, Pair, by_recording

@@ -17,7 +17,7 @@ from polezero_fast.pipeline.loading import LoadedCorpus
 from polezero_fast.pipeline.plan import Piece, plan
 from polezero_fast.pipeline.runner import TASK_SIZE, measure_tasks
 from polezero_fast.pipeline.worker import Measurements
-from polezero_fast.simulate.degradation import Channel
+from polezero_fast.simulate import Channel
 from polezero_fast.store.dataset import Dataset
 from polezero_fast.verification.datasets import rows_serve, stored_problems
 from polezero_fast.verification.frames import FrameFile

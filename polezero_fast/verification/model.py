@@ -5,13 +5,14 @@ from __future__ import annotations
 import hashlib
 import json
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from polezero_fast.arguments import checked
+from polezero_fast.caching import cached_property
 from polezero_fast.features.quality.fingerprint import FingerprintIndex
+from polezero_fast.pipeline.analysis import Analysis
 from polezero_fast.scores.calibration import Calibration
 from polezero_fast.scores.logistic import Regression
 from polezero_fast.store.archive import Arrays, read_archive, write_archive
@@ -84,6 +85,10 @@ class Model:
     def reference_speech(self) -> FingerprintIndex:
         """The reference speakers' fingerprints, in the order of ``reference["speakers"]``."""
         return FingerprintIndex(self.limits.fingerprints if self.limits else [])
+
+    def analysis(self, tier: str | None = None) -> Analysis:
+        """What must be measured of a recording for this model to score it."""
+        return self.system.analysis(self.labels, tier)
 
     def terms(self, scores: np.ndarray, enrol: np.ndarray, test: np.ndarray) -> np.ndarray:
         """What each label adds to each trial's log10 LR, and last the offset.

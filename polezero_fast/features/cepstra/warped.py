@@ -81,8 +81,7 @@ class WarpedCepstra(FrontEnd, kind="warped_cepstra"):
         activity = batch.excerpts[0].chunk and batch.excerpts[0].chunk.activity
         assert activity, "its frames must be selected by voice activity"
         chunk = activity.excerpt
-        rows = np.concatenate([np.arange(e.frames.start, e.frames.stop) for e in batch.excerpts])
-        rows -= chunk.frames.start
+        rows = batch.numbers - chunk.frames.start
         wanted = np.zeros(len(chunk.frames), bool)
         wanted[rows] = True
         values = warped_cepstra(chunk, batch.settings, self, wanted, activity.spectra)[rows]

@@ -10,13 +10,14 @@ import hashlib
 import json
 import re
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from importlib.resources import files
 from importlib.resources.abc import Traversable
 from typing import Any
 
 import numpy as np
 
+from polezero_fast.caching import cached_property
 from polezero_fast.errors import PolezeroError
 from polezero_fast.kernels import detector
 from polezero_fast.kernels.detector import Network

@@ -13,7 +13,13 @@ from math import ceil, floor
 
 import numpy as np
 
-from polezero_fast.features.frames import CONSENSUS_KEYS, KEY_S, SMOOTHED_KEYS, Excerpt
+from polezero_fast.features.frames import (
+    CONSENSUS_KEYS,
+    KEY_S,
+    SMOOTHED_KEYS,
+    Excerpt,
+    frame_numbers,
+)
 from polezero_fast.features.settings import Settings
 from polezero_fast.features.spectra.power import GRID_STEP_HZ, Spectra, bin_hz, framed, grid_points
 from polezero_fast.features.spectra.prediction import predictors, vowel_order
@@ -116,8 +122,7 @@ def _layout(
     excerpts: Sequence[Excerpt], settings: Settings
 ) -> tuple[np.ndarray, np.ndarray, list[int]]:
     """Start times of shape (members, lanes), each frame's place, and each excerpt's first lane."""
-    starts_s = np.concatenate([np.arange(e.frames.start, e.frames.stop) for e in excerpts])
-    starts_s = starts_s * settings.hop_s
+    starts_s = frame_numbers(excerpts) * settings.hop_s
     counts = [len(excerpt.frames) for excerpt in excerpts]
     if settings.steady:
         spans = [_keys(excerpt, settings) for excerpt in excerpts]

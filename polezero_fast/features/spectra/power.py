@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from polezero_fast.caching import cached_property
-from polezero_fast.features.frames import PITCH_WINDOW_S, Excerpt
+from polezero_fast.features.frames import PITCH_WINDOW_S, Excerpt, frame_numbers
 from polezero_fast.features.settings import PRESETS, Settings
 from polezero_fast.kernels import lanes, status
 from polezero_fast.kernels.clipping import RUN, find_clipping
@@ -74,9 +74,10 @@ class Spectra:
         self, excerpts: Sequence[Excerpt], settings: Settings, frames: FramedAudio | None = None
     ) -> None:
         if frames is None:
-            numbers = np.concatenate([np.arange(e.frames.start, e.frames.stop) for e in excerpts])
             edges = np.cumsum([0, *(len(excerpt.frames) for excerpt in excerpts)]).tolist()
-            frames = framed(excerpts, settings, numbers[None] * settings.hop_s, edges)
+            frames = framed(
+                excerpts, settings, frame_numbers(excerpts)[None] * settings.hop_s, edges
+            )
         self.excerpts, self.settings, self.frames = excerpts, settings, frames
         self.count = len(frames.starts)
         self.fourier = make_fourier(fft_size(settings))
