@@ -123,11 +123,13 @@ def read_segments(
     from_s: float = -inf,
     to_s: float = inf,
     only: Selection | None = None,
+    with_context: bool = True,
 ) -> list[Segment]:
     """The intervals of the phone tier, or of a tier for each speaker, that touch a span of time.
 
     Their times are the audio file's. Only those of the recording's own stretch and channel come,
-    and of those, with ``only``, the ones that it matches.
+    and of those, with ``only``, the ones that it matches. Finding each one's word and neighbours
+    takes half of the time, and is left out unless ``with_context``.
     """
     every, chosen, offset_s = _tiers(recording, tier, sample_rate)
     first_s = recording.start_s or -inf
@@ -141,17 +143,20 @@ def read_segments(
             start_s, end_s, label = one.tier.intervals[n]
             if only and not only.matches(label):
                 continue
-            word = words.word_at((start_s + end_s) / 2) if words else None
+            middle_s = (start_s + end_s) / 2
             if offset_s:
                 start_s, end_s = round(start_s + offset_s, 9), round(end_s + offset_s, 9)
             if end_s <= first_s or start_s >= last_s:
                 continue
-            previous, following = one.neighbours(n)
-            context = (
-                (one.tier.words[n] or None) if one.tier.words else word,
-                previous if start_s > first_s + MEETING_S else None,
-                following if end_s < last_s - MEETING_S else None,
-            )
+            context: tuple[str | None, ...] = ()
+            if with_context:
+                previous, following = one.neighbours(n)
+                word = words.word_at(middle_s) if words else None
+                context = (
+                    (one.tier.words[n] or None) if one.tier.words else word,
+                    previous if start_s > first_s + MEETING_S else None,
+                    following if end_s < last_s - MEETING_S else None,
+                )
             segments.append(Segment(before + n + 1, start_s, end_s, label, speaker, *context))
         before += len(one.tier.intervals)
     return segments

@@ -116,7 +116,7 @@ class LoadedCorpus:
         found = {recording.name: {recording.speaker} for recording in self.recordings}
         for recording in self.recordings:
             with suppress(PolezeroError, OSError):  # it is reported when it is measured
-                segments = read_segments(recording, self.options.tier, 1)
+                segments = read_segments(recording, self.options.tier, 1, with_context=False)
                 found[recording.name] |= {segment.speaker for segment in segments}
         for dataset in self.datasets if self.lacks_audio else ():
             for name, speaker in dataset.speakers():

@@ -130,8 +130,10 @@ def _chunks(
             for copy, channel in enumerate(piece.channels):
                 seed = [zlib.crc32(ascii(recording.name).encode()), int(span[0]), copy]
                 chunk, quality = AudioChunk(_through(channel, recorded, seed), span), None
-                if analysis.measures_quality:
-                    quality = (channel is None and piece.known.get(span)) or chunk.quality()
+                if analysis.measures_quality and channel is None:
+                    quality = piece.known.get(span) or chunk.quality(with_fingerprints=True)
+                elif analysis.measures_quality:  # nothing looks for repeated speech in a copy
+                    quality = chunk.quality(with_fingerprints=False)
                 yield _Selected(copy, chunk, selector.selected(chunk, own, settings), quality)
 
 
@@ -145,6 +147,7 @@ def _through(channel: Channel | None, audio: Excerpt, seed: list[int]) -> Excerp
     if channel is None or not len(audio.samples):
         return audio
     rng = np.random.default_rng(seed)
-    samples, rate = channel(np.nan_to_num(audio.samples), audio.sample_rate, rng)
+    finite = audio.samples if np.isfinite(audio.samples).all() else np.nan_to_num(audio.samples)
+    samples, rate = channel(finite, audio.sample_rate, rng)
     offset = round(audio.offset * rate / audio.sample_rate)
     return Excerpt(np.ascontiguousarray(samples, np.float32), rate, range(0), offset)

@@ -6,12 +6,11 @@ scores.
 
 from __future__ import annotations
 
-from bisect import bisect_right, insort
+from bisect import insort
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby, pairwise
-from operator import itemgetter
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -90,9 +89,9 @@ class TableReader:
         """Take tables of frames. A segment or a recording may run on from one into the next."""
         key = _SEGMENT_KEY[:1] if self._system.selector.needs_recording else _SEGMENT_KEY
         for table in with_whole_runs(tables, *key):
-            for name, group in groupby(self._split(table), itemgetter(0)):
+            for name, rows in self._by_recording(table):
                 if self._chunks.get(name):
-                    self._add(self._chunks[name], [rows for _, rows in group])
+                    self._add(self._chunks[name], rows)
 
     def finished(self) -> Features:
         """The features, without any rows that a recording gave before it failed."""
@@ -102,8 +101,8 @@ class TableReader:
         ]
         return features
 
-    def _split(self, table: pa.Table) -> Iterator[tuple[str, SegmentRows]]:
-        """Each segment's recording and rows. A dataset with a shorter hop is thinned to ours."""
+    def _by_recording(self, table: pa.Table) -> Iterator[tuple[str, SegmentRows]]:
+        """Each recording's name and rows. A dataset with a shorter hop is thinned to ours."""
         settings, times = self._system.settings, as_numpy(table["time_s"])
         batches = filter(len, table.select(self._values).to_batches())
         values = np.concatenate([batch.to_tensor(null_to_nan=True).to_numpy() for batch in batches])
@@ -111,40 +110,43 @@ class TableReader:
         kept = np.flatnonzero(abs(steps - steps.round()) < 1e-4)
         starts = run_starts(table, *_SEGMENT_KEY)
         firsts = table.select(["recording", "speaker", "label"]).take(as_arrow(starts))
+        names, speakers, labels = (c.cast(pa.string()).to_pylist() for c in firsts.columns)
         if len(kept) < len(times):
             times, values, starts = times[kept], values[kept], kept.searchsorted(starts)
-        edges = pairwise([*starts.tolist(), len(times)])
-        for (first, stop), name, speaker, label in zip(
-            edges, *firsts.to_pydict().values(), strict=True
-        ):
-            yield name, SegmentRows(speaker, label, times[first:stop], values[first:stop])
+        edges = np.r_[starts, len(times)]
+        for first, stop in pairwise([*run_starts(firsts, "recording"), len(names)]):
+            rows, own = slice(edges[first], edges[stop]), slice(first, stop)
+            lengths = np.diff(edges[first : stop + 1])
+            yield (
+                names[first],
+                SegmentRows(times[rows], values[rows], lengths, speakers[own], labels[own]),
+            )
 
-    def _add(self, chunks: Sequence[MeasuredChunk], measured: Sequence[SegmentRows]) -> None:
+    def _add(self, chunks: Sequence[MeasuredChunk], measured: SegmentRows) -> None:
         """Store the frames of one recording that have every value, and note their segments."""
         system = self._system
-        if not (
-            selected := list(
-                system.selector.segments(measured, self._labels, system.settings.hop_s)
-            )
-        ):
+        times, frames, lengths, speakers, labels = system.selector.segments(
+            measured, self._labels, system.settings.hop_s
+        )
+        edges, usable = np.r_[0, lengths.cumsum()], np.isfinite(frames).all(axis=1)
+        stored = np.r_[0, usable.cumsum()][edges]
+        kept = np.flatnonzero(np.diff(stored))
+        self.features.unmeasured += len(lengths) - len(kept)
+        if not len(kept):
             return
-        frames = np.concatenate([rows.values for rows in selected])
-        usable = np.isfinite(frames).all(axis=1)
-        edges = np.r_[0, usable.cumsum()][np.cumsum([0, *(len(rows.times) for rows in selected)])]
-        self.features.unmeasured += int(np.count_nonzero(np.diff(edges) == 0))
-        if not len(frames := frames if usable.all() else frames[usable]):
-            return
-        bandwidths = [n for name, n in self._file.columns.items() if name.endswith("_bw_hz")]
-        frames[:, bandwidths] = np.log(frames[:, bandwidths] + _BANDWIDTH_OFFSET_HZ)
-        edges += self._file.append(system.selector.normalised(frames))
-        for rows, (first, stop) in zip(selected, pairwise(edges.tolist()), strict=True):
-            if stop > first:
-                start_s, end_s = float(rows.times[0]), float(rows.times[-1])
-                chunk = chunks[max(bisect_right(chunks, start_s, key=_start_s) - 1, 0)]
-                segment = SpeechSegment(
-                    chunk, rows.speaker, str(rows.label), start_s, end_s, first, stop
-                )
-                self.features.segments.append(segment)
+        frames = frames if usable.all() else frames[usable]
+        if bandwidths := [n for name, n in self._file.columns.items() if name.endswith("_bw_hz")]:
+            frames[:, bandwidths] = np.log(frames[:, bandwidths] + _BANDWIDTH_OFFSET_HZ)
+        stored += self._file.append(system.selector.normalised(frames))
+        starts_s, ends_s = times[edges[kept]], times[edges[kept + 1] - 1]
+        owners = np.searchsorted(list(map(_start_s, chunks)), starts_s, "right").clip(1) - 1
+        cells = (
+            x.tolist() for x in (kept, owners, starts_s, ends_s, stored[kept], stored[kept + 1])
+        )
+        self.features.segments += [
+            SpeechSegment(chunks[owner], speakers[n], str(labels[n]), *times_and_rows)
+            for n, owner, *times_and_rows in zip(*cells, strict=True)
+        ]
 
 
 def _start_s(chunk: MeasuredChunk) -> float:

@@ -1,11 +1,14 @@
 """Known sounds, and short ways to measure them."""
 
+from dataclasses import replace
+
 import numpy as np
 
 import polezero_fast as pz
-from polezero_fast.features.cepstra.warped import warped_cepstra
 from polezero_fast.features.frames import whole_excerpt
+from polezero_fast.features.measure import run_front_ends
 from polezero_fast.features.quality.activity import VoiceActivity, activity_settings
+from polezero_fast.features.quality.chunks import AudioChunk
 from polezero_fast.simulate.synthesis import Tract, Voice, synthesise
 
 RATE = 16000
@@ -22,8 +25,9 @@ def rng():
 def cepstra(samples, front_end):
     settings = activity_settings(RATE)
     excerpt = whole_excerpt(samples, RATE, settings)
-    rows = warped_cepstra(excerpt, settings, front_end, np.ones(len(excerpt.frames), bool))
-    return rows[:, 1 : front_end.cepstra + 1].mean(axis=0)
+    excerpt = replace(excerpt, chunk=AudioChunk(excerpt, (0, len(samples) / RATE)))
+    values = run_front_ends([excerpt], settings, (front_end,)).values
+    return values[1 : front_end.cepstra + 1].mean(axis=1)
 
 
 def table(samples, rate=16000, *preset, **changes):

@@ -6,18 +6,17 @@ prediction (Makhoul, 1975), so no root is spent on what lies outside it.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
 
-from polezero_fast.features.batch import Batch
+from polezero_fast.features.batch import Batch, InLanes, regrouped
 from polezero_fast.features.columns import Column, measurement, numbered_names
-from polezero_fast.features.frames import Excerpt
 from polezero_fast.features.front_end import FrontEnd, Named
 from polezero_fast.features.polezero.fitting import EFFORT
-from polezero_fast.features.quality.activity import Band
+from polezero_fast.features.quality.activity import Band, VoiceActivity
 from polezero_fast.features.settings import Settings
 from polezero_fast.features.spectra.filterbank import FilterBank
 from polezero_fast.features.spectra.power import Spectra, bin_hz, transformed
@@ -80,13 +79,21 @@ class WarpedCepstra(FrontEnd, kind="warped_cepstra"):
     def measure(self, batch: Batch) -> Named:
         activity = batch.excerpts[0].chunk and batch.excerpts[0].chunk.activity
         assert activity, "its frames must be selected by voice activity"
-        chunk = activity.excerpt
-        rows = batch.numbers - chunk.frames.start
-        wanted = np.zeros(len(chunk.frames), bool)
-        wanted[rows] = True
-        values = warped_cepstra(chunk, batch.settings, self, wanted, activity.spectra)[rows]
-        batch.mark(~np.isfinite(values).all(axis=1), NO_FIT)
-        yield self.cepstrum_names + self.delta_names, values
+        # Slopes need the frames around those that were selected, so the whole chunk is analysed.
+        count, rows = len(activity.excerpt.frames), batch.numbers - activity.excerpt.frames.start
+        logs, cosines = _log_spectra(activity, batch.settings, self), _cosines(self)
+        unfitted = transformed(cosines[: max(self.deltas, 1)] if self.order else cosines, logs)
+        if self.deltas:
+            slopes = _slopes(lanes.unpack(unfitted[:, : self.deltas], count))
+            yield self.delta_names, slopes[rows]
+        yield self.cepstrum_names[: 1 if self.order else None], InLanes(unfitted, rows)
+        if self.order:
+            distinct, places = np.unique(rows, return_inverse=True)  # a nasal is also speech
+            cepstra = transformed(
+                cosines[1:], _fitted(lanes.unpack(logs, count)[distinct], self.order)
+            )
+            batch.mark(InLanes(~np.isfinite(cepstra).all(axis=1), places), NO_FIT)
+            yield self.cepstrum_names[1:], InLanes(cepstra, places)
 
     def band(self, settings: Settings) -> Band:
         return self.passband
@@ -104,38 +111,19 @@ class WarpedCepstra(FrontEnd, kind="warped_cepstra"):
         return "envelope" if self.harmonic else "bank"
 
 
-def warped_cepstra(
-    excerpt: Excerpt,
-    settings: Settings,
-    front_end: WarpedCepstra,
-    wanted: np.ndarray,
-    known: Spectra | None = None,
+def _log_spectra(
+    activity: VoiceActivity, settings: Settings, front_end: WarpedCepstra
 ) -> np.ndarray:
-    """A row for each of the excerpt's frames. It is NaN unless ``wanted`` and the fit converged.
-
-    ``known`` spectra of the excerpt are used if they have the right settings.
-    """
-    settings = replace(settings, window_s=front_end.window_s)
-    runs = (excerpt.frames[n : n + _FRAMES_AT_ONCE] for n in range(0, len(wanted), _FRAMES_AT_ONCE))
-    parts: Iterable[Spectra] = (Spectra([replace(excerpt, frames=r)], settings) for r in runs)
-    if known is not None and known.settings == settings:
-        parts = [known]
-    logs = np.concatenate([_log_spectra(spectra, front_end) for spectra in parts])
-    cosines = _cosines(front_end)
-    rows = np.empty((len(wanted), len(cosines) + front_end.deltas), np.float32)
-    unfitted = max(front_end.deltas, 1) if front_end.order else len(cosines)
-    rows[:, :unfitted] = lanes.unpack(transformed(cosines[:unfitted], logs), len(rows))
-    rows[:, len(cosines) :] = _slopes(rows[:, : front_end.deltas])
-    if front_end.order and wanted.any():
-        fitted = _fitted(lanes.unpack(logs, len(rows))[wanted], front_end.order)
-        cepstra = lanes.unpack(transformed(cosines[1:], fitted), int(wanted.sum()))
-        rows[wanted, 1 : front_end.cepstra + 1] = cepstra
-    rows[~wanted] = np.nan
-    return rows
+    """Those of every frame of a chunk, in lanes. The detector's spectra serve if they are alike."""
+    settings, chunk = replace(settings, window_s=front_end.window_s), activity.excerpt
+    if settings == activity.settings:
+        return _on_warped_axis(activity.spectra, front_end)
+    parts = (Spectra(batch, settings) for batch in regrouped([chunk], _FRAMES_AT_ONCE))
+    return np.concatenate([_on_warped_axis(spectra, front_end) for spectra in parts])
 
 
-def _log_spectra(spectra: Spectra, front_end: WarpedCepstra) -> np.ndarray:
-    """On the warped axis: the envelope through the harmonics, or the filters' outputs."""
+def _on_warped_axis(spectra: Spectra, front_end: WarpedCepstra) -> np.ndarray:
+    """The log of the envelope through the harmonics, or of the filters' outputs."""
     filters = _filters(spectra.settings, front_end)
     if front_end.harmonic:
         envelope, means = spectra.blocks(filters.weights.shape[1]), spectra.blocks(1)

@@ -50,9 +50,11 @@ class AudioChunk:
         excerpt = within(self.audio, self.span, activity_settings(self.audio.sample_rate))
         return VoiceActivity(excerpt) if excerpt.frames else None
 
-    def quality(self) -> Quality:
-        """Measure its conditions, and take its fingerprints."""
+    def quality(self, with_fingerprints: bool) -> Quality:
+        """Measure its conditions and, if they are wanted, take its fingerprints."""
+        none = np.empty(0, np.uint32)
         if (activity := self.activity) is None:
-            return Quality(self.span, None, np.empty(0, np.uint32), self.span[0])
+            return Quality(self.span, None, none, self.span[0])
         first_s = frame_times(activity.settings, np.array(activity.excerpt.frames.start))
-        return Quality(self.span, Condition.of(activity), fingerprint(activity), float(first_s))
+        fingerprints = fingerprint(activity) if with_fingerprints else none
+        return Quality(self.span, Condition.of(activity), fingerprints, float(first_s))

@@ -8,8 +8,10 @@ have just been measured or come from a dataset.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import compress
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -35,12 +37,18 @@ class Stretch(NamedTuple):
 
 
 class SegmentRows(NamedTuple):
-    """The measured frames of one segment: their times, and their values by (frame, column)."""
+    """The measured frames of consecutive segments of one recording.
 
-    speaker: str | None
-    label: str | None
+    Attributes:
+        times, values: Of each frame. The values are by (frame, column).
+        lengths, speakers, labels: Of each segment. A length is a number of frames.
+    """
+
     times: np.ndarray
     values: np.ndarray
+    lengths: np.ndarray
+    speakers: list[str | None]
+    labels: list[str | None]
 
 
 @dataclass(frozen=True)
@@ -89,16 +97,18 @@ class Selector(Component, ABC):
         """The same frames, in the runs that are analysed and tracked as a whole."""
         return [stretch.frames for stretch in stretches]
 
-    def segments(
-        self, measured: Sequence[SegmentRows], labels: Sequence[str], hop_s: float
-    ) -> Iterator[SegmentRows]:
+    def segments(self, rows: SegmentRows, labels: Sequence[str], hop_s: float) -> SegmentRows:
         """The segments to model, each under the first of these labels or patterns that it fits."""
-        selections = {label: Selection((label,)) for label in labels}
-        chosen = {
-            found: next((k for k, one in selections.items() if one.matches(found or "")), None)
-            for found in {rows.label for rows in measured}
-        }
-        return (rows._replace(label=chosen[rows.label]) for rows in measured if chosen[rows.label])
+        chosen = {found: _first_match(tuple(labels), found) for found in set(rows.labels)}
+        rows = rows._replace(labels=[chosen[found] for found in rows.labels])
+        if all(chosen.values()):
+            return rows
+        kept = np.array([label is not None for label in rows.labels])
+        frames = kept.repeat(rows.lengths)
+        speakers, found = (list(compress(cells, kept)) for cells in (rows.speakers, rows.labels))
+        return SegmentRows(
+            rows.times[frames], rows.values[frames], rows.lengths[kept], speakers, found
+        )
 
     def normalised(self, frames: np.ndarray) -> np.ndarray:
         """The segments' usable frames as they are modelled."""
@@ -121,3 +131,8 @@ class Selector(Component, ABC):
         if self.by_label:
             return f"It has no measurable segment labelled {' or '.join(labels)}. Check its labels."
         return "No speech was found in it. Check the recording, and its channel."
+
+
+@lru_cache(maxsize=1024)
+def _first_match(patterns: tuple[str, ...], label: str | None) -> str | None:
+    return next((one for one in patterns if Selection((one,)).matches(label or "")), None)

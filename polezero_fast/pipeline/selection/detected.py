@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import inf
 
@@ -48,7 +48,9 @@ class DetectedSpeech(Selector, kind="detected"):
         if recording.annotation is None and tier is None:
             return _cut_at_chunks(turns, piece, settings)
         try:
-            labelled = [s for s in read_segments(recording, tier, rate) if s.label]
+            labelled = [
+                s for s in read_segments(recording, tier, rate, with_context=False) if s.label
+            ]
             if tier is not None or any(tier_speakers(recording, tier, rate)):
                 turns = [segment._replace(label=SPEECH) for segment in labelled]
         except PolezeroError as error:
@@ -78,14 +80,13 @@ class DetectedSpeech(Selector, kind="detected"):
             if segment.label == SPEECH:
                 turns[segment.speaker][turn.start - frames.start : turn.stop - frames.start] = True
         alone = activity.speech(self.band) & (sum(turns.values()) == 1)
-        times = frame_times(settings, np.arange(frames.start, frames.stop + 1) - 0.5).tolist()
+        # A segment's times lie half a hop outside its first and last frames.
+        edges_s = frame_times(settings, np.arange(frames.start, frames.stop + 1) - 0.5).tolist()
         for speaker, talking in turns.items():
-            rows = np.flatnonzero(alone & talking)
-            for phrase in np.split(rows, np.flatnonzero(np.diff(rows) > size) + 1):
-                for first in range(0, len(phrase), size):
-                    own = phrase[first : first + size]
-                    segment = Segment(None, times[own[0]], times[own[-1] + 1], SPEECH, speaker)
-                    found += _stretches(own + frames.start, segment)
+            for runs in _in_segments(_runs(alone & talking, frames.start), size):
+                start_s, end_s = (edges_s[n - frames.start] for n in (runs[0].start, runs[-1].stop))
+                segment = Segment(None, start_s, end_s, SPEECH, speaker)
+                found += [Stretch(run, segment) for run in runs]
         return found
 
     def own_labels(self, annotated: bool) -> tuple[str, ...]:
@@ -133,19 +134,34 @@ def _cut_at_chunks(segments: Sequence[Segment], piece: Piece, settings: Settings
 
 
 def _usable(activity: VoiceActivity, marked: Sequence[Stretch]) -> list[Stretch]:
-    first, found = activity.excerpt.frames.start, []
-    for frames, segment in marked:
-        usable = activity.usable[frames.start - first : frames.stop - first]
-        found += _stretches(frames.start + np.flatnonzero(usable), segment)
-    return found
+    """The marked stretches without their silent, clipped or pure-tone frames."""
+    usable = _runs(activity.usable, activity.excerpt.frames.start)
+    overlaps = (
+        Stretch(range(max(run.start, frames.start), min(run.stop, frames.stop)), segment)
+        for frames, segment in marked
+        for run in usable
+    )
+    return [stretch for stretch in overlaps if stretch.frames]
 
 
-def _stretches(numbers: np.ndarray, segment: Segment) -> list[Stretch]:
-    """Ascending frame numbers as runs of consecutive ones."""
-    if not len(numbers):
-        return []
-    if numbers[-1] - numbers[0] < len(numbers):
-        return [Stretch(range(numbers[0], numbers[-1] + 1), segment)]
-    gaps = np.flatnonzero(np.diff(numbers) > 1)
-    starts, lasts = [numbers[0], *numbers[gaps + 1]], [*numbers[gaps], numbers[-1]]
-    return [Stretch(range(a, b + 1), segment) for a, b in zip(starts, lasts, strict=True)]
+def _runs(chosen: np.ndarray, first: int) -> list[range]:
+    """The runs of consecutive frames that are chosen, where the first frame has this number."""
+    edges = (first + np.flatnonzero(np.diff(chosen, prepend=False, append=False))).tolist()
+    return list(map(range, edges[::2], edges[1::2]))
+
+
+def _in_segments(runs: Sequence[range], size: int) -> Iterator[list[range]]:
+    """Regroup runs into segments of ``size`` frames. A pause of that length ends one early."""
+    segment, room = list[range](), size
+    for run in runs:
+        if segment and run.start - segment[-1].stop >= size:
+            yield segment
+            segment, room = [], size
+        while run:
+            segment.append(run[:room])
+            run, room = run[room:], room - len(segment[-1])
+            if not room:
+                yield segment
+                segment, room = [], size
+    if segment:
+        yield segment

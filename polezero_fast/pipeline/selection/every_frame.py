@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -69,19 +70,24 @@ class LoudFrames(EveryFrame, kind="loud_frames"):
     needs_recording = True
     needs_columns = ("level_db",)
 
-    def segments(
-        self, measured: Sequence[SegmentRows], labels: Sequence[str], hop_s: float
-    ) -> Iterator[SegmentRows]:
-        size = max(1, round(_SEGMENT_S / hop_s))
-        for speaker in dict.fromkeys(rows.speaker for rows in measured):
-            own = [rows for rows in measured if rows.speaker == speaker]
-            times = np.concatenate([rows.times for rows in own])
-            values = np.concatenate([rows.values for rows in own])
-            if len(levels := np.nan_to_num(values[:, -1], nan=-999)):
-                loud = np.flatnonzero(levels > np.percentile(levels, 99) - _LOUD_DB)
-                for first in range(0, len(loud), size):
-                    part = loud[first : first + size]
-                    yield SegmentRows(speaker, SPEECH, times[part], values[part, :-1])
+    def segments(self, rows: SegmentRows, labels: Sequence[str], hop_s: float) -> SegmentRows:
+        size, levels = (
+            max(1, round(_SEGMENT_S / hop_s)),
+            np.nan_to_num(rows.values[:, -1], nan=-999),
+        )
+        parts, speakers = list[np.ndarray](), list[str | None]()
+        for speaker in dict.fromkeys(compress(rows.speakers, rows.lengths)):
+            own = np.flatnonzero(np.repeat([one == speaker for one in rows.speakers], rows.lengths))
+            loud = own[levels[own] > np.percentile(levels[own], 99) - _LOUD_DB]
+            parts += [loud[first : first + size] for first in range(0, len(loud), size)]
+            speakers += [speaker] * (len(parts) - len(speakers))
+        kept, lengths = (
+            np.concatenate([np.empty(0, int), *parts]),
+            np.array(list(map(len, parts)), int),
+        )
+        return SegmentRows(
+            rows.times[kept], rows.values[kept, :-1], lengths, speakers, [SPEECH] * len(parts)
+        )
 
     def selection(self, labels: Sequence[str], tier: str | None) -> Selection:
         return Selection((), tier)
