@@ -18,14 +18,15 @@ _MOST_WRONG, _CHANCE = 0.29, 2.2
 def _agree(query: np.ndarray, fingerprints: np.ndarray, t: int, shift: int) -> bool:
     """Whether the query around frame ``t`` matches the fingerprints ``shift`` frames further on."""
     wrong = frames = 0
-    for u in range(
-        max(t - REACH, 0, -shift), min(t + REACH, len(query), len(fingerprints) - shift)
-    ):
-        bits = int(query[u] ^ fingerprints[u + shift])
+    first, stop = max(t - REACH, 0, -shift), min(t + REACH, len(query), len(fingerprints) - shift)
+    # Unsigned indices cannot wrap around, which lets the compiler compare many frames at once.
+    for u in range(stop - first):
+        ours, theirs = query[np.uintp(first + u)], fingerprints[np.uintp(first + shift + u)]
+        bits = int(ours ^ theirs)
         bits -= (bits >> 1) & 0x55555555  # counts the set bits
         bits = (bits & 0x33333333) + ((bits >> 2) & 0x33333333)
         bits = (((bits + (bits >> 4)) & 0x0F0F0F0F) * 0x01010101 >> 24) & 0xFF
-        both = (query[u] != 0) & (fingerprints[u + shift] != 0)
+        both = (ours != 0) & (theirs != 0)
         wrong, frames = wrong + (bits if both else 0), frames + (1 if both else 0)
     if frames < _FEWEST_FRAMES:
         return False
