@@ -30,8 +30,8 @@ from .scores.calibration import Calibration as Calibration
 from .scores.calibration import calibrate as calibrate
 from .scores.files.trials import read_trials as read_trials
 from .store.dataset import Dataset as Dataset
-from .store.dataset import Measured as Measured
-from .store.dataset import Problem as Problem
+from .store.parts import Measured as Measured
+from .store.parts import Problem as Problem
 from .store.scores import left_out as left_out
 from .verification.conditions import Measures as Measures
 from .verification.enrolment import Speakers as Speakers

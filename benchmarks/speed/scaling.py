@@ -25,8 +25,9 @@ from numba.extending import is_jitted
 import polezero_fast as pz
 from polezero_fast.audio import identity
 from polezero_fast.corpus.sources import load_corpus
-from polezero_fast.pipeline import dataset_run, parts
+from polezero_fast.pipeline import dataset_run
 from polezero_fast.pipeline.loading import LoadedCorpus
+from polezero_fast.pipeline.tasks import Done, Task, complete
 from polezero_fast.store.staging import Staging
 
 PROCESSES, REAL_TASKS = 5, 3
@@ -74,7 +75,7 @@ def timed(spent, places):
 
 def measure_nothing(job, footer, task, path, earlier):
     path.touch()
-    return parts.Done(0, [], False)
+    return Done(0, [], False)
 
 
 def parent(corpus, output):
@@ -89,7 +90,7 @@ def parent(corpus, output):
         "listing": (LoadedCorpus, "open"),
         "headers": (LoadedCorpus, "pieces"),
         "planning": (dataset_run, "plan"),
-        "planning keys": (parts.Task, "of"),
+        "planning keys": (Task, "of"),
         "dispatch": (dataset_run, "_complete_all"),
         "publishing": (Staging, "publish"),
     }
@@ -120,7 +121,7 @@ def tasks(calls, folder):
     with timed(spent, stages):
         start = time.process_time()
         for job, footer, task, *_ in calls:
-            done.append(parts.complete(job, footer, task, folder / task.key, None))
+            done.append(complete(job, footer, task, folder / task.key, None))
         spent["Python and NumPy, which may hold the GIL"] = (
             time.process_time() - start - spent.total()
         )

@@ -46,7 +46,7 @@ def command(timed, tmp_path):
 def made(manifest, speech, tmp_path_factory):
     folder = tmp_path_factory.mktemp("made")
     soundfile.write(folder / "2s.wav", speech[:32000], 16000)
-    # The first speaker makes the case, so the model must not have heard them.
+    # The first speaker makes the case, so the model must not be trained on them.
     recordings = load_corpus(manifest)
     own = [r for r in recordings if r.speaker == recordings[0].speaker]
     pz.train([r for r in recordings if r not in own], folder / "model")

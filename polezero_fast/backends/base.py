@@ -22,6 +22,7 @@ ENROL, TEST = ROLES = (0, 1)  # a side's place in a trial
 EM_PASSES, EM_TOLERANCE = 15, 1e-2
 
 Arrays = dict[str, np.ndarray]
+Mask = np.ndarray | None  # booleans, where None stands for all true
 
 
 class Frames(Protocol):
@@ -107,11 +108,7 @@ class Backend(Component, ABC):
 
     @abstractmethod
     def score(
-        self,
-        enrolled: np.ndarray,
-        tests: Sequence[Frames],
-        role: int = TEST,
-        wanted: np.ndarray | None = None,
+        self, enrolled: np.ndarray, tests: Sequence[Frames], role: int = TEST, wanted: Mask = None
     ) -> np.ndarray:
         """Raw scores of shape (enrolled, tests). Only those that are ``wanted`` need be right."""
 

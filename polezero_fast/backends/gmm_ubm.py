@@ -13,6 +13,7 @@ from polezero_fast.backends.base import (
     TEST,
     Backend,
     Frames,
+    Mask,
     TrainingData,
 )
 from polezero_fast.gmm.adapt import adapted_means
@@ -50,11 +51,7 @@ class GmmUbm(Backend, kind="gmm_ubm"):
         return means
 
     def score(
-        self,
-        enrolled: np.ndarray,
-        tests: Sequence[Frames],
-        role: int = TEST,
-        wanted: np.ndarray | None = None,
+        self, enrolled: np.ndarray, tests: Sequence[Frames], role: int = TEST, wanted: Mask = None
     ) -> np.ndarray:
         scorer, scores = Scorer(self.ubm, enrolled, self.top), np.zeros((len(enrolled), len(tests)))
         for n, side in enumerate(tests):

@@ -15,6 +15,7 @@ from polezero_fast.backends.base import (
     Arrays,
     CohortBackend,
     Frames,
+    Mask,
     TrainingData,
 )
 from polezero_fast.caching import cached_property
@@ -79,11 +80,7 @@ class Linear(CohortBackend, kind="linear"):
         return statistics
 
     def score(
-        self,
-        enrolled: np.ndarray,
-        tests: Sequence[Frames],
-        role: int = TEST,
-        wanted: np.ndarray | None = None,
+        self, enrolled: np.ndarray, tests: Sequence[Frames], role: int = TEST, wanted: Mask = None
     ) -> np.ndarray:
         cohort, roles = self.learned["cohort"], self.learned["cohort_roles"]
         cohorts = (

@@ -22,6 +22,7 @@ from polezero_fast.backends.base import (
     CohortBackend,
     Example,
     Frames,
+    Mask,
     TrainingData,
 )
 from polezero_fast.caching import cached_property
@@ -109,11 +110,7 @@ class Supervector(CohortBackend, kind="supervector"):
         return rows
 
     def score(
-        self,
-        enrolled: np.ndarray,
-        tests: Sequence[Frames],
-        role: int = TEST,
-        wanted: np.ndarray | None = None,
+        self, enrolled: np.ndarray, tests: Sequence[Frames], role: int = TEST, wanted: Mask = None
     ) -> np.ndarray:
         precision = self.learned["cohort"].dtype
         left, right = (rows.astype(precision) for rows in (enrolled, self.enrol(tests, role)))

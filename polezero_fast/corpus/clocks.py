@@ -10,7 +10,7 @@ from pathlib import Path
 from polezero_fast.annotations.timeline import Timeline
 from polezero_fast.audio.mp3_delay import decoder_offset_s
 from polezero_fast.audio.reader import AudioInfo
-from polezero_fast.corpus.matching import Owned
+from polezero_fast.corpus.matching import MatchedTiers
 from polezero_fast.corpus.recording import Recording
 from polezero_fast.errors import PolezeroError
 
@@ -25,14 +25,14 @@ _GRIDS = (".textgrid", ".json")
 _ALIGNED = (".ctm", ".mlf", ".lab", ".rec")
 
 
-def clock_offset_s(owned: Owned, recording: Recording, info: AudioInfo | None) -> float:
+def clock_offset_s(matched: MatchedTiers, recording: Recording, info: AudioInfo | None) -> float:
     """What to add to an annotation's times to get the audio file's."""
-    used = [one for one in owned.timelines if one.labelled_starts]
+    used = [one for one in matched.timelines if one.labelled_starts]
     suffix = Path(str(recording.annotation)).suffix.lower()
     if not used:
         return 0.0
     duration_s = info.duration_s if info else inf
-    if recording.start_s and _counts_from_utterance(owned, used, recording, suffix, duration_s):
+    if recording.start_s and _counts_from_utterance(matched, used, recording, suffix, duration_s):
         return recording.start_s
     if info and suffix in _GRIDS:
         end_s = max(one.extent[1] for one in used)
@@ -64,10 +64,16 @@ def check_fit(
 
 
 def _counts_from_utterance(
-    owned: Owned, used: Sequence[Timeline], recording: Recording, suffix: str, duration_s: float
+    matched: MatchedTiers,
+    used: Sequence[Timeline],
+    recording: Recording,
+    suffix: str,
+    duration_s: float,
 ) -> bool:
     """By Kaldi's convention, or by where the times lie. If both clocks fit, it is refused."""
-    if owned.names_file and not (owned.names_utterance and recording.kaldi_id and suffix == ".ctm"):
+    if matched.names_file and not (
+        matched.names_utterance and recording.kaldi_id and suffix == ".ctm"
+    ):
         return False
     start_s, end_s = recording.start_s, min(recording.end_s or inf, duration_s)
     last_s = max(one.extent[1] for one in used)
@@ -75,13 +81,13 @@ def _counts_from_utterance(
         return False
     fits_utterance = last_s <= end_s - start_s + _OVERHANG_S
     fills_it = fits_utterance and last_s > end_s - start_s - _OVERHANG_S
-    if not owned.names_utterance:
+    if not matched.names_utterance:
         return fills_it and suffix in _GRIDS
     fits_file = all(
         start_s - _OVERHANG_S <= first_s and stop_s <= end_s + _OVERHANG_S
         for first_s, stop_s in (one.labelled_extent for one in used)
     )
-    is_kaldi = bool(recording.kaldi_id) and not owned.names_file
+    is_kaldi = bool(recording.kaldi_id) and not matched.names_file
     if fits_utterance:
         if (is_kaldi and suffix in _ALIGNED) or (fills_it and suffix in _GRIDS):
             return True

@@ -28,7 +28,7 @@ _SINGLE_KEPT = 4
 _NO_CHANNEL = ({"1"}, {"0"})
 
 
-class Owned(NamedTuple):
+class MatchedTiers(NamedTuple):
     """A recording's tiers.
 
     Attributes:
@@ -77,7 +77,7 @@ class Annotation:
         """Whether it says whose its intervals are."""
         return any(self.by_key)
 
-    def owned_by(self, recording: Recording, channels: int | None) -> Owned:
+    def matched_to(self, recording: Recording, channels: int | None) -> MatchedTiers:
         """The tiers of this recording and its channel, of the ``channels`` that its audio has."""
         key = self._key(recording)
         timelines = self.by_key[key]
@@ -89,7 +89,9 @@ class Annotation:
             recording.kaldi_id_is_channel and title == recording.kaldi_id
         )
         own = self._of_channel(timelines, recording, is_channel, channels)
-        return Owned(own, is_own, is_file, is_channel or any(one.tier.channel for one in own))
+        return MatchedTiers(
+            own, is_own, is_file, is_channel or any(one.tier.channel for one in own)
+        )
 
     def _key(self, recording: Recording) -> str | None:
         audio = _Name.of(recording.path)

@@ -179,12 +179,12 @@ def _tiers(recording: Recording, tier: str | None, rate: int) -> _Tiers:
             recording.path, bool(recording.channel), file_stamp(recording.path)
         )
     annotation = parsed(recording.annotation, info.sample_rate if info else rate)
-    owned = annotation.owned_by(recording, channels)
-    offset_s = clock_offset_s(owned, recording, info)
-    chosen = chosen_tiers(owned, tier, recording, channels or 1, offset_s)
+    matched = annotation.matched_to(recording, channels)
+    offset_s = clock_offset_s(matched, recording, info)
+    chosen = chosen_tiers(matched, tier, recording, channels or 1, offset_s)
     if info:
         check_fit(chosen, offset_s, recording, info)
-    return _Tiers(owned.timelines, chosen, offset_s)
+    return _Tiers(matched.timelines, chosen, offset_s)
 
 
 @lru_cache(maxsize=64)

@@ -55,7 +55,7 @@ def require_pocketsphinx() -> Any:
 
 
 def recognised(audio: bytes) -> list[str]:
-    """The words that are heard."""
+    """The words that are recognised."""
     with _DECODING:
         _decode(_recogniser(), audio)
         hypothesis = _recogniser().hyp()
@@ -87,12 +87,12 @@ def plainly_fits(path: Path) -> bool:
     return _per_spoken_frame(path.scores, path) >= _SURE_SCORE
 
 
-def rivals(audio: bytes, words: Sequence[str], heard: Sequence[str]) -> bool:
+def rivals(audio: bytes, words: Sequence[str], recognised: Sequence[str]) -> bool:
     """Whether a transcript fits about as well as the words that were recognised.
 
     Noise and an unusual voice lower both scores, and another text only its own.
     """
-    own, best = aligned(audio, words, True), aligned(audio, heard, True)
+    own, best = aligned(audio, words, True), aligned(audio, recognised, True)
     if own is None or best is None:
         return own is not None
     return _per_spoken_frame(own.scores - best.scores, own) >= -_MOST_SHORTFALL

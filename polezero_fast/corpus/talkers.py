@@ -12,7 +12,7 @@ from polezero_fast.audio.identity import FileStamp, file_stamp
 from polezero_fast.audio.reader import open_audio
 
 _STEP_S = 0.02
-# Each tier is heard in this many excerpts of this length, spread over its intervals.
+# Each tier is measured in this many excerpts of this length, spread over its intervals.
 _EXCERPTS, _EXCERPT_S = 12, 5
 _RANGE_DB = 60  # below a channel's peak; any less counts as silence
 # A speaker must be alone, or alone in silence, for this long to be told from the others.
@@ -21,12 +21,12 @@ _LEAST_ALONE_S = 0.2
 _PLAIN_DB, _ALIKE_DB = 6, 3
 
 
-def heard_on(
+def speaks_on(
     timelines: Sequence[Timeline], offset_s: float, path: str, channels: int, channel: int
 ) -> list[bool | None]:
     """Whether each tier's speech is on a channel, or None where the audio does not tell.
 
-    A speaker whom all microphones hear alike is on all channels.
+    A speaker whom all microphones pick up alike is on all channels.
     """
     rises = _rises(tuple(timelines), offset_s, path, channels, file_stamp(path))
     if rises is None:
@@ -62,8 +62,8 @@ def _rises(
 ) -> np.ndarray | None:
     """The dB that each (tier, channel) adds, by least squares. None if the channels are one."""
     excerpts = sorted({n for one in timelines for n in _excerpts(one, offset_s)})
-    heard = [_levels(path, channel, excerpts) for channel in range(1, channels + 1)]
-    times, levels = heard[0][0] - offset_s, np.transpose([own for _, own in heard])
+    by_channel = [_levels(path, channel, excerpts) for channel in range(1, channels + 1)]
+    times, levels = by_channel[0][0] - offset_s, np.transpose([own for _, own in by_channel])
     if not len(times):
         return np.full((len(timelines), channels), np.nan)
     levels = np.maximum(levels - levels.max(axis=0), -_RANGE_DB)

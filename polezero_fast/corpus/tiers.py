@@ -8,9 +8,9 @@ from contextlib import suppress
 
 from polezero_fast.annotations.timeline import Timeline
 from polezero_fast.audio.reader import parse_channel
-from polezero_fast.corpus.matching import Owned
+from polezero_fast.corpus.matching import MatchedTiers
 from polezero_fast.corpus.recording import Recording
-from polezero_fast.corpus.talkers import heard_on
+from polezero_fast.corpus.talkers import speaks_on
 from polezero_fast.errors import PolezeroError
 
 _PHONES = re.compile(r"phon(?:eme|e)?s?|mau", re.IGNORECASE)
@@ -35,10 +35,10 @@ def word_tiers(chosen: Sequence[Timeline], timelines: Sequence[Timeline]) -> lis
 
 
 def chosen_tiers(
-    owned: Owned, wanted: str | None, recording: Recording, channels: int, offset_s: float
+    matched: MatchedTiers, wanted: str | None, recording: Recording, channels: int, offset_s: float
 ) -> list[Timeline]:
     """The tier that is wanted or, by default, the phones: one tier, or one for each speaker."""
-    timelines, names = owned.timelines, [one.tier.name for one in owned.timelines]
+    timelines, names = matched.timelines, [one.tier.name for one in matched.timelines]
     if wanted is not None:
         chosen = [one for one in timelines if one.tier.name == wanted]
         if not chosen and wanted in map(str, range(1, len(names) + 1)):
@@ -57,7 +57,7 @@ def chosen_tiers(
         if sum(own) == 1:
             return [chosen[own.index(True)]]
     if len(chosen) == 1 or len(set(speakers) - {None}) == len(chosen) > 0:
-        is_placed = owned.names_channel and (len(chosen) == 1 or chosen[0].tier.channel)
+        is_placed = matched.names_channel and (len(chosen) == 1 or chosen[0].tier.channel)
         if channels > 1 and recording.channel and not is_placed:
             return _on_channel(chosen, offset_s, recording, channels)
         return chosen
@@ -83,7 +83,7 @@ def _on_channel(
     if not used:
         return timelines
     if len(used) <= _MOST_SPEAKERS_HEARD:
-        verdicts = heard_on(used, offset_s, recording.path, channels, channel)
+        verdicts = speaks_on(used, offset_s, recording.path, channels, channel)
     if verdicts == [None] and len(timelines) == 1 and not recording.shares_call:
         return timelines
     if None in verdicts and len(timelines) > 1:

@@ -28,27 +28,29 @@ def read_words(path: str) -> list[str]:
     return _WORD.findall(text.lower().translate(_APOSTROPHES | _INVISIBLE))
 
 
-def shared_out(words: list[str], heard: Sequence[Sequence[str]]) -> list[list[str]]:
+def shared_out(words: list[str], recognised: Sequence[Sequence[str]]) -> list[list[str]]:
     """The words for each chunk, found by matching them with what was recognised in each."""
-    anchors = [(0, 0), *_anchors([word for chunk in heard for word in chunk], words)]
-    cuts = np.interp(np.cumsum([len(chunk) for chunk in heard[:-1]]), *np.transpose(anchors))
+    anchors = [(0, 0), *_anchors([word for chunk in recognised for word in chunk], words)]
+    cuts = np.interp(np.cumsum([len(chunk) for chunk in recognised[:-1]]), *np.transpose(anchors))
     return [
         words[first:stop] for first, stop in pairwise([0, *cuts.round().astype(int), len(words)])
     ]
 
 
-def _anchors(heard: list[str], words: list[str]) -> list[tuple[int, int]]:
+def _anchors(recognised: list[str], words: list[str]) -> list[tuple[int, int]]:
     """Places in the two lists that correspond, in order. The last is their ends."""
-    corners = [(0, 0), (len(heard), len(words))]
+    corners = [(0, 0), (len(recognised), len(words))]
     if len(words) > _MOST_MATCHED:
-        one, other = ([tuple(x[n : n + _PHRASE]) for n in range(len(x))] for x in (heard, words))
+        one, other = (
+            [tuple(x[n : n + _PHRASE]) for n in range(len(x))] for x in (recognised, words)
+        )
         corners[1:] = [
             (a, b) for a, b, _ in SequenceMatcher(None, one, other).get_matching_blocks()
         ]
     anchors = []
     for (a, b), (stop_a, stop_b) in pairwise(corners):
         matcher = SequenceMatcher(
-            None, heard[a:stop_a], words[b:stop_b], stop_b - b > _MOST_MATCHED
+            None, recognised[a:stop_a], words[b:stop_b], stop_b - b > _MOST_MATCHED
         )
         for i, j, size in matcher.get_matching_blocks():
             anchors += [(a + i, b + j), (a + i + size, b + j + size)]

@@ -14,8 +14,9 @@ from polezero_fast.errors import PolezeroError
 from polezero_fast.features.arrow import as_numpy
 from polezero_fast.features.frames import frame_count
 from polezero_fast.features.settings import Settings
-from polezero_fast.store.dataset import Dataset, Measured
+from polezero_fast.store.dataset import Dataset
 from polezero_fast.store.outputs import FORMANT, replacing
+from polezero_fast.store.parts import Measured
 from polezero_fast.store.runs import run_starts
 
 _EMPTY_FRAME = "0\n0\n"

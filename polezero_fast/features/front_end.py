@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,14 @@ from polezero_fast.features.settings import Settings
 
 # Values under the names of their columns: in lanes, or as an array of shape (frames, names).
 Named = Iterable[tuple[tuple[str, ...], InLanes | np.ndarray]]
+
+
+class AllFrames(NamedTuple):
+    """Each column's values by name, each frame's status code, and the rows where excerpts meet."""
+
+    values: Mapping[str, np.ndarray]
+    codes: np.ndarray
+    edges: Sequence[int]
 
 
 @dataclass(frozen=True)
@@ -40,20 +48,8 @@ class FrontEnd(Component, ABC):
     def measure(self, batch: Batch) -> Named:
         """Give the batch's values, with NaN for none. ``batch.mark`` records a frame's status."""
 
-    def finish(
-        self,
-        values: Mapping[str, np.ndarray],
-        codes: np.ndarray,
-        edges: Sequence[int],
-        settings: Settings,
-    ) -> None:
-        """Change the values or the status codes in place, once every batch has been measured.
-
-        Args:
-            values: Each column by its name.
-            codes: The status of each frame.
-            edges: The rows at which each excerpt begins, and at which the last one ends.
-        """
+    def finish(self, measured: AllFrames, settings: Settings) -> None:
+        """Change the values or the status codes in place, once every batch has been measured."""
 
     def top_hz(self, settings: Settings) -> int:
         """Half the lowest sample rate that it can use."""

@@ -15,7 +15,7 @@ from polezero_fast.features.arrow import as_arrow, nullable_rows, text_array
 from polezero_fast.features.batch import Batch, InLanes, regrouped
 from polezero_fast.features.columns import STATUSES, arrow_schema
 from polezero_fast.features.frames import KEY_S, Excerpt, frame_numbers, frame_times
-from polezero_fast.features.front_end import FrontEnd
+from polezero_fast.features.front_end import AllFrames, FrontEnd
 from polezero_fast.features.kinds import front_ends_for, measured_columns
 from polezero_fast.features.polezero.fitting import BATCH
 from polezero_fast.features.resonances.murmurs import MurmurPool
@@ -78,9 +78,9 @@ def run_front_ends(
         batch = Batch(own, settings, numbers[first : first + size], codes[first : first + size])
         with_room_for(grid_points(settings), partial(fill, batch, first))
     values[:, np.flatnonzero(codes >= UNMEASURED)] = np.nan
-    by_name = dict(zip(layout.names, values, strict=True))
+    measured = AllFrames(dict(zip(layout.names, values, strict=True)), codes, edges)
     for front_end in layout.front_ends:
-        front_end.finish(by_name, codes, edges, settings)
+        front_end.finish(measured, settings)
     return FrameValues(numbers, values, codes)
 
 

@@ -38,9 +38,11 @@ def empty(blocks: int, n: int) -> np.ndarray:
 
 def pack(rows: np.ndarray) -> np.ndarray:
     """Rearrange ``(frames, n)`` as ``(blocks, n, WIDTH)``. Spare lanes hold zeros."""
-    padded = np.pad(rows, ((0, -len(rows) % WIDTH), (0, 0)))
-    blocks = empty(len(padded) // WIDTH, rows.shape[1])
-    blocks[:] = padded.reshape(len(blocks), WIDTH, rows.shape[1]).transpose(0, 2, 1)
+    full, rest = divmod(len(rows), WIDTH)
+    blocks = empty(full + bool(rest), rows.shape[1])
+    blocks[:full] = rows[: full * WIDTH].reshape(full, WIDTH, rows.shape[1]).transpose(0, 2, 1)
+    blocks[full:] = 0
+    blocks[full:, :, :rest] = rows[full * WIDTH :].T
     return blocks
 
 

@@ -22,12 +22,12 @@ from polezero_fast.pipeline.analysis import Analysis
 from polezero_fast.pipeline.ceilings import with_ceilings
 from polezero_fast.pipeline.dispatch import run_all, with_progress
 from polezero_fast.pipeline.loading import LoadedCorpus
-from polezero_fast.pipeline.parts import Done, Task, complete, digest
 from polezero_fast.pipeline.plan import TaskSize, plan
 from polezero_fast.pipeline.resume import EarlierParts
 from polezero_fast.pipeline.tables import Job
-from polezero_fast.store.dataset import Footer, Problem
+from polezero_fast.pipeline.tasks import Done, Task, complete, digest
 from polezero_fast.store.files import FilePath
+from polezero_fast.store.parts import Footer, Problem
 from polezero_fast.store.schemas import carried_names
 from polezero_fast.store.staging import Staging
 

@@ -11,12 +11,9 @@ from pathlib import Path
 from polezero_fast.audio.identity import has_contents, sha256
 from polezero_fast.corpus.recording import Recording
 from polezero_fast.errors import PolezeroError
-from polezero_fast.pipeline.parts import Done, EarlierPart, Task
 from polezero_fast.pipeline.plan import Piece
-from polezero_fast.store.dataset import (
-    Footer,
-    Measured,
-)
+from polezero_fast.pipeline.tasks import Done, EarlierPart, Task
+from polezero_fast.store.parts import Footer, Measured
 
 # So many files of a folder are compared, to tell the same corpus in a new place from another.
 _FILES_COMPARED = 16

@@ -15,7 +15,7 @@ from polezero_fast.pipeline.plan import Piece, TaskSize
 from polezero_fast.pipeline.selection.base import Note, Selector, Stretch
 from polezero_fast.pipeline.tables import Job
 from polezero_fast.pipeline.worker import Measurements, TaskLog, measure_pieces
-from polezero_fast.store.dataset import Problem
+from polezero_fast.store.parts import Problem
 
 # A task's tables are held in memory until they are read, so these are smaller than a dataset's.
 TASK_SIZE = TaskSize(tasks=24, least_s=8, most_s=64)

@@ -30,7 +30,7 @@ from polezero_fast.pipeline.selection.base import Note, Stretch
 from polezero_fast.pipeline.tables import FrameTable, Job
 from polezero_fast.simulate import Channel
 from polezero_fast.store.chunks import ChunkRow
-from polezero_fast.store.dataset import Measured, Problem
+from polezero_fast.store.parts import Measured, Problem
 
 # Frames and samples that are gathered, over as many recordings as it takes, before measuring.
 _GATHERED_FRAMES = 16_384

@@ -20,7 +20,7 @@ NO_AMR = "AMR-NB needs a sox that has it. On Debian: apt install sox libsox-fmt-
 
 def coded(samples: np.ndarray, codec: str) -> np.ndarray:
     """The samples after one of the ``CODECS``."""
-    # A network levels its input; a codec would otherwise hear faint speech as noise.
+    # A network levels its input; a codec would otherwise take faint speech for noise.
     gain = 0.5 / max(float(abs(samples).max()), 1e-9)
     return CODECS[codec](gain * samples)[: len(samples)] / gain
 

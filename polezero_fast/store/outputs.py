@@ -14,8 +14,9 @@ from typing import NamedTuple
 
 from polezero_fast.corpus.recording import Recording
 from polezero_fast.errors import PolezeroError
-from polezero_fast.store.dataset import STAGING, is_dataset, parquet_file
+from polezero_fast.store.dataset import STAGING, is_dataset
 from polezero_fast.store.files import METADATA_KEY, FilePath, atomic
+from polezero_fast.store.parts import parquet_file
 
 ARCHIVE_HEADER = "polezero.json"
 # Pictures carry this as their creator.

@@ -19,13 +19,15 @@ def run_starts(table: pa.Table, *names: str) -> np.ndarray:
 
 def with_whole_runs(tables: Iterable[pa.Table], *names: str) -> Iterator[pa.Table]:
     """The same rows, in tables that end only where one of these columns changes."""
-    held: list[pa.Table] = []  # the last run so far, which may go on
+    held: list[pa.Table] = []  # whose last run may go on in the next table
     for table in filter(len, tables):
-        first_cells = [table[name][0].as_py() for name in names]
-        last = run_starts(table, *names)[-1]
-        if last or (held and first_cells != [held[0][name][0].as_py() for name in names]):
-            yield pa.concat_tables([*held, table.slice(0, last)])
-            held = []
-        held.append(table.slice(last))
+        if held and all(held[-1][name][-1].as_py() == table[name][0].as_py() for name in names):
+            stop = [*run_starts(table, *names), len(table)][1]
+            held.append(table.slice(0, stop))
+            if not len(table := table.slice(stop)):
+                continue
+        if held:
+            yield pa.concat_tables(held)
+        held = [table]
     if held:
         yield pa.concat_tables(held)

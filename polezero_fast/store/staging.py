@@ -11,10 +11,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from polezero_fast.errors import PolezeroError
-from polezero_fast.store.dataset import PART_NAME, STAGING, DamagedPartError, Footer, Problem
+from polezero_fast.store.dataset import PART_NAME, STAGING
 from polezero_fast.store.files import METADATA_KEY, FilePath, arrow_file, atomic, writing
 from polezero_fast.store.lock import LOCK_SUFFIX, RunLock
 from polezero_fast.store.outputs import check_outside_datasets
+from polezero_fast.store.parts import DamagedPartError, Footer, Problem
 
 ROW_GROUP_ROWS = 100_000
 _STAGED = ".staged"

@@ -8,7 +8,8 @@ from dataclasses import replace
 from polezero_fast.errors import PolezeroError
 from polezero_fast.features.settings import Settings
 from polezero_fast.pipeline.analysis import too_narrow
-from polezero_fast.store.dataset import Dataset, Problem, new_place
+from polezero_fast.store.dataset import Dataset, new_place
+from polezero_fast.store.parts import Problem
 from polezero_fast.verification.systems import System
 
 

@@ -108,15 +108,12 @@ class Extractor:
 
 
 def _tables(measured: Iterable[Measurements], reader: TableReader) -> Iterator[pa.Table]:
-    """Give the reader a task's quality measures, and yield its frames as one table."""
-    tables = []
+    """Yield each table of frames, once the reader has the quality measures that go with it."""
     for one in measured:
-        tables.append(one.frames)
         for name, row, quality in one.chunks:
             if row is not None:
                 reader.add_quality(name, quality)
-    if tables:
-        yield pa.concat_tables(tables)
+        yield one.frames
 
 
 def _pieces(

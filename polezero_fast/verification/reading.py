@@ -19,7 +19,7 @@ from polezero_fast.corpus.recording import Recording
 from polezero_fast.features.arrow import as_arrow, as_numpy
 from polezero_fast.features.quality.chunks import Quality
 from polezero_fast.pipeline.selection.base import SegmentRows
-from polezero_fast.store.dataset import Problem
+from polezero_fast.store.parts import Problem
 from polezero_fast.store.runs import run_starts, with_whole_runs
 from polezero_fast.verification.frames import FrameFile
 from polezero_fast.verification.speech import MeasuredChunk, SpeechSegment
@@ -63,6 +63,7 @@ class TableReader:
         self.features = Features()
         self._system, self._labels, self._recordings, self._file = system, labels, recordings, file
         self._values = [*system.columns, *system.selector.needs_columns]
+        self._bandwidths = [n for name, n in file.columns.items() if name.endswith("_bw_hz")]
         self._chunks: dict[str, list[MeasuredChunk]] = defaultdict(list)
 
     @property
@@ -104,8 +105,8 @@ class TableReader:
     def _by_recording(self, table: pa.Table) -> Iterator[tuple[str, SegmentRows]]:
         """Each recording's name and rows. A dataset with a shorter hop is thinned to ours."""
         settings, times = self._system.settings, as_numpy(table["time_s"])
-        batches = filter(len, table.select(self._values).to_batches())
-        values = np.concatenate([batch.to_tensor(null_to_nan=True).to_numpy() for batch in batches])
+        (batch,) = table.select(self._values).combine_chunks().to_batches()
+        values = batch.to_tensor(null_to_nan=True).to_numpy()
         steps = (times - settings.window_s / 2) / settings.hop_s
         kept = np.flatnonzero(abs(steps - steps.round()) < 1e-4)
         starts = run_starts(table, *_SEGMENT_KEY)
@@ -134,9 +135,9 @@ class TableReader:
         self.features.unmeasured += len(lengths) - len(kept)
         if not len(kept):
             return
-        frames = frames if usable.all() else frames[usable]
-        if bandwidths := [n for name, n in self._file.columns.items() if name.endswith("_bw_hz")]:
-            frames[:, bandwidths] = np.log(frames[:, bandwidths] + _BANDWIDTH_OFFSET_HZ)
+        if self._bandwidths or not usable.all():
+            frames = frames[usable]  # a copy, which may be changed
+            frames[:, self._bandwidths] = np.log(frames[:, self._bandwidths] + _BANDWIDTH_OFFSET_HZ)
         stored += self._file.append(system.selector.normalised(frames))
         starts_s, ends_s = times[edges[kept]], times[edges[kept + 1] - 1]
         owners = np.searchsorted(list(map(_start_s, chunks)), starts_s, "right").clip(1) - 1

@@ -12,9 +12,9 @@ import pytest
 import soundfile
 
 import polezero_fast as pz
-from polezero_fast.pipeline import dataset_run, parts, plan
+from polezero_fast.pipeline import dataset_run, plan, tasks
 from polezero_fast.store import staging
-from polezero_fast.store.dataset import Footer
+from polezero_fast.store.parts import Footer
 from polezero_fast.store.staging import Staging
 from tests.helpers import STORED, polezero, speech, write_speech, write_textgrid
 
@@ -98,7 +98,7 @@ def test_a_corpus_in_a_new_place_keeps_its_rows(how, monkeypatch):
     for path in Path(place).rglob("*.*"):
         os.utime(path, (1e9, 1e9))
     assert len(pz.Dataset("d").changed_files()) == (6 if how == "moved" else 0)
-    monkeypatch.setattr(parts, "measure_pieces", None)
+    monkeypatch.setattr(tasks, "measure_pieces", None)
     again = pz.extract_corpus(place, "d", speaker_folder=1)
     assert (again.kept_frames, again.removed) == (first.frames, 0)
     dataset = pz.Dataset("d")
@@ -120,7 +120,7 @@ def test_a_long_file_and_shards_follow_a_move():
 
 @pytest.mark.parametrize("carry", [shutil.move, shutil.copytree])
 def test_a_dataset_without_hashes_follows_its_corpus_and_is_measured_again(carry, monkeypatch):
-    monkeypatch.setattr(parts.Task, "hashes", lambda self: {})
+    monkeypatch.setattr(tasks.Task, "hashes", lambda self: {})
     first = pz.extract_corpus(corpus(), "d")
     carry("in", "new", copy_function=shutil.copyfile)
     again = pz.extract_corpus("new", "d")

@@ -90,7 +90,8 @@ class WarpedCepstra(FrontEnd, kind="warped_cepstra"):
         if self.order:
             distinct, places = np.unique(rows, return_inverse=True)  # a nasal is also speech
             cepstra = transformed(
-                cosines[1:], _fitted(lanes.unpack(logs, count)[distinct], self.order)
+                cosines[1:],
+                _fitted(logs[distinct // lanes.WIDTH, :, distinct % lanes.WIDTH], self.order),
             )
             batch.mark(InLanes(~np.isfinite(cepstra).all(axis=1), places), NO_FIT)
             yield self.cepstrum_names[1:], InLanes(cepstra, places)
@@ -148,7 +149,7 @@ def _fitted(logs: np.ndarray, order: int) -> np.ndarray:
 
 def _slopes(values: np.ndarray) -> np.ndarray:
     """The usual regression over two frames each way."""
-    padded = np.pad(values, ((2, 2), (0, 0)), "edge")
+    padded = values.take(np.arange(-2, len(values) + 2), axis=0, mode="clip")
     return (padded[3:-1] - padded[1:-3] + 2 * (padded[4:] - padded[:-4])) / 10
 
 

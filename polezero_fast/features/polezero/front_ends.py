@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -16,7 +16,7 @@ from polezero_fast.features.columns import (
     resonance_names,
     roots_in_words,
 )
-from polezero_fast.features.front_end import FrontEnd, Named
+from polezero_fast.features.front_end import AllFrames, FrontEnd, Named
 from polezero_fast.features.polezero.fitting import paired
 from polezero_fast.features.polezero.tracks import track
 from polezero_fast.features.settings import Settings
@@ -38,10 +38,12 @@ def root_columns(settings: Settings) -> list[Column]:
     return poles + resonance_columns("zero", settings.zeros // 2, "anti-formant")
 
 
-def mark_few_poles(values: Mapping[str, np.ndarray], codes: np.ndarray, settings: Settings) -> None:
+def mark_few_poles(measured: AllFrames, settings: Settings) -> None:
     """Give the status ``few_poles`` to frames that lack one of the first three formants."""
-    missing = np.isnan([values[name] for name in root_names(settings)[0][:6:2]]).any(axis=0)
-    codes[missing & (codes == status.OK)] = status.FEW_POLES
+    missing = np.isnan([measured.values[name] for name in root_names(settings)[0][:6:2]]).any(
+        axis=0
+    )
+    measured.codes[missing & (measured.codes == status.OK)] = status.FEW_POLES
 
 
 class PlainRoots(FrontEnd, kind="plain_roots"):
@@ -57,20 +59,14 @@ class PlainRoots(FrontEnd, kind="plain_roots"):
         yield poles, batch.grouped(paired(models.poles))
         yield zeros, batch.grouped(paired(models.zeros))
 
-    def finish(
-        self,
-        values: Mapping[str, np.ndarray],
-        codes: np.ndarray,
-        edges: Sequence[int],
-        settings: Settings,
-    ) -> None:
+    def finish(self, measured: AllFrames, settings: Settings) -> None:
         for names in filter(None, root_names(settings)) if settings.track else ():
-            roots = np.array([values[name] for name in names])
-            for start, stop in pairwise(edges):
+            roots = np.array([measured.values[name] for name in names])
+            for start, stop in pairwise(measured.edges):
                 track(roots[:, start:stop], settings)
             for name, tracked in zip(names, roots, strict=True):
-                values[name][:] = tracked
-        mark_few_poles(values, codes, settings)
+                measured.values[name][:] = tracked
+        mark_few_poles(measured, settings)
 
     def describe(self, settings: Settings, used: Sequence[str]) -> str:
         return (

@@ -100,8 +100,8 @@ class VoiceActivity:
         levels = decibels(np.maximum(self.powers - self.noise, 0)[:, band.inside].sum(axis=1))
         top, floor = percentile(levels[found], 95), decibels(self.noise[band.inside].sum())
         # Babble rises well above its own floor, and would fill the pauses with other voices.
-        heard = decibels(self.powers[:, band.inside].sum(axis=1)[self._audible])
-        clear_db = np.clip(4 * np.ptp(percentile(heard, [2, 15])), *_CLEAR_DB)
+        audible_db = decibels(self.powers[:, band.inside].sum(axis=1)[self._audible])
+        clear_db = np.clip(4 * np.ptp(percentile(audible_db, [2, 15])), *_CLEAR_DB)
         return found & (levels > max(top - _RANGE_DB, min(floor + clear_db, top - _ALWAYS_DB)))
 
     def _above_noise(self, band: Band) -> np.ndarray:

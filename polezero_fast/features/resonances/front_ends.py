@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -14,7 +14,7 @@ from polezero_fast.features.columns import (
     resonance_columns,
     resonance_names,
 )
-from polezero_fast.features.front_end import FrontEnd, Named
+from polezero_fast.features.front_end import AllFrames, FrontEnd, Named
 from polezero_fast.features.polezero.front_ends import (
     FIT_SETTINGS,
     mark_few_poles,
@@ -51,14 +51,8 @@ class VocalTractRoots(FrontEnd, kind="resonances"):
         yield tuple(_NASAL_PAIR), batch.grouped(found.nasal_pair)
         yield ("p_all_pole",), batch.grouped(found.verdicts[:, P_ALL_POLE, None])
 
-    def finish(
-        self,
-        values: Mapping[str, np.ndarray],
-        codes: np.ndarray,
-        edges: Sequence[int],
-        settings: Settings,
-    ) -> None:
-        mark_few_poles(values, codes, settings)
+    def finish(self, measured: AllFrames, settings: Settings) -> None:
+        mark_few_poles(measured, settings)
 
 
 class ChosenCeiling(FrontEnd, kind="ceiling"):
@@ -70,14 +64,8 @@ class ChosenCeiling(FrontEnd, kind="ceiling"):
     def measure(self, batch: Batch) -> Named:
         return ()
 
-    def finish(
-        self,
-        values: Mapping[str, np.ndarray],
-        codes: np.ndarray,
-        edges: Sequence[int],
-        settings: Settings,
-    ) -> None:
-        values["ceiling_hz"][:] = settings.ceiling_hz
+    def finish(self, measured: AllFrames, settings: Settings) -> None:
+        measured.values["ceiling_hz"][:] = settings.ceiling_hz
 
 
 class MurmurRoots(FrontEnd, kind="murmur_roots"):

@@ -21,7 +21,7 @@ from polezero_fast.pipeline.plan import Piece
 from polezero_fast.pipeline.tables import FrameTable, Job
 from polezero_fast.pipeline.worker import TaskLog, measure_pieces
 from polezero_fast.store.chunks import ChunkRow, with_chunk_columns
-from polezero_fast.store.dataset import Footer, Problem, part_schema, part_tables
+from polezero_fast.store.parts import Footer, Problem, part_schema, part_tables
 from polezero_fast.store.staging import write_part
 
 
