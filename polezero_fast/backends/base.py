@@ -126,11 +126,9 @@ class Backend(Component, ABC):
         return self.score(self.enrol(parts, role), parts, role)
 
     def typicality(self, side: Frames) -> float:
-        """The mean log likelihood of the side's frames under the UBM."""
+        """The mean log likelihood under the UBM, of a side with just the columns that it models."""
         frames, (whitening, densities) = np.asarray(side), self._evaluator
-        total = densities.weighted_sums(whitening.whiten(frames[:, : self.ubm.means.shape[1]]), 0)[
-            1
-        ]
+        total = densities.weighted_sums(whitening.whiten(frames), 0)[1]
         return total / len(frames) if len(frames) else np.nan
 
     def for_calibration(self, scores: np.ndarray) -> np.ndarray:

@@ -83,7 +83,8 @@ class Ensemble:
     def typicality(self, side: Side) -> float:
         """The mean log likelihood of a side's frames under the first stream's UBM."""
         label, (stream, *_) = next(iter(self.streams.items()))
-        return stream.backend.typicality(StreamFrames.of(side, label, stream))
+        modelled = stream._replace(columns=stream.columns[: stream.backend.ubm.means.shape[1]])
+        return stream.backend.typicality(StreamFrames.of(side, label, modelled))
 
     def affinities(self, parts: Sequence[Side], role: int) -> np.ndarray:
         """How alike each two parts of one side are, by the first stream of each main label."""

@@ -11,6 +11,7 @@ import numpy as np
 
 from polezero_fast.corpus.recording import Recording
 from polezero_fast.features.quality.chunks import Quality
+from polezero_fast.pipeline.selection.base import SPEECH
 from polezero_fast.verification.frames import FrameFile
 from polezero_fast.verification.systems import Stream, System
 
@@ -92,8 +93,9 @@ def with_label(side: Side, label: str) -> list[SpeechSegment]:
 
 def counted(side: Side, system: System) -> Side:
     """The segments that make up a side's amount of speech. Nasals may be part of all speech."""
-    main = _main_labels(side, system)
-    return [segment for segment in side if segment.label in main]
+    if system.selector.by_label:
+        return side
+    return with_label(side, SPEECH)
 
 
 def seconds_of(side: Side, system: System) -> float:

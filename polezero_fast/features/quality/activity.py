@@ -125,7 +125,7 @@ class VoiceActivity:
         active &= levels > percentile(levels[active], 95) - 2 * _RANGE_DB
         steadiness = []
         for lag in _STEADY_LAGS:
-            likeness = np.einsum("kt,kt->t", fine, np.roll(fine, lag, 1))
+            likeness = _with_earlier(fine, lag)
             steadiness.append(_around(likeness, active & np.roll(active, lag)))
         core = decibels(self.powers[:, CORE.inside].sum(axis=1))
         swing = np.sqrt(moving_mean((core - moving_mean(core, 51)) ** 2, _CONTEXT_FRAMES))
@@ -180,6 +180,14 @@ def _bands(settings: Settings) -> FilterBank:
 def _columns(blocks: np.ndarray, frames: int) -> np.ndarray:
     """As ``lanes.unpack``, but a column lies together in memory, which suits sums over a row."""
     return blocks.transpose(1, 0, 2).reshape(blocks.shape[1], -1)[:, :frames].T
+
+
+def _with_earlier(columns: np.ndarray, lag: int) -> np.ndarray:
+    """Each column's dot product with the one ``lag`` before it, counting round from the end."""
+    lag %= columns.shape[1]
+    rest = columns.shape[1] - lag
+    pairs = (columns[:, :lag], columns[:, rest:]), (columns[:, lag:], columns[:, :rest])
+    return np.concatenate([np.einsum("kt,kt->t", *pair) for pair in pairs])
 
 
 def _around(values: np.ndarray, counted: np.ndarray) -> np.ndarray:
