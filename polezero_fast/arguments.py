@@ -99,14 +99,11 @@ def _fits(value: Any, hint: Any) -> bool:
     if isinstance(value, str):
         return items[0] is str and not is_record
     # A data frame would give its columns' names, and a file its lines.
-    if (
-        not isinstance(value, Collection)
-        or isinstance(value, bytes | Mapping)
-        or hasattr(value, "columns")
-    ):
+    is_other = isinstance(value, bytes | Mapping | io.IOBase) or hasattr(value, "columns")
+    if is_other or not isinstance(value, Iterable):
         return False
     if is_record:
-        return len(value) == len(items) and all(map(_fits, value, items))
+        return len(own := list(value)) == len(items) and all(map(_fits, own, items))
     return all(_fits(item, items[0]) for item in value)
 
 
@@ -115,11 +112,11 @@ def _is_array(value: Any) -> bool:
 
     try:
         array = np.asarray(value)
-        return array.dtype.kind in "biuf" or (
-            array.dtype == object and array.ndim > 0 and array.astype(float) is not None
-        )
+        if array.dtype == object and array.ndim:  # such as a column of pandas with gaps
+            array = array.astype(float)
     except (TypeError, ValueError):
         return False
+    return array.dtype.kind in "biuf"
 
 
 def _in_words(options: Iterable[Any]) -> str:

@@ -13,10 +13,10 @@ import pyarrow as pa
 
 from polezero_fast.features.arrow import as_arrow, nullable_rows, text_array
 from polezero_fast.features.batch import Batch, InLanes, regrouped
-from polezero_fast.features.columns import STATUSES, arrow_schema
+from polezero_fast.features.columns import STATUS, STATUSES, TIME
 from polezero_fast.features.frames import KEY_S, Excerpt, frame_numbers, frame_times
 from polezero_fast.features.front_end import AllFrames, FrontEnd
-from polezero_fast.features.kinds import front_ends_for, measured_columns
+from polezero_fast.features.kinds import front_ends_for
 from polezero_fast.features.polezero.fitting import BATCH
 from polezero_fast.features.resonances.murmurs import MurmurPool
 from polezero_fast.features.settings import Settings
@@ -39,7 +39,8 @@ class FrameValues(NamedTuple):
 
 def measure(excerpts: Sequence[Excerpt], settings: Settings) -> pa.Table:
     """The features that the settings name, of every frame of these excerpts in order."""
-    return as_table([run_front_ends(excerpts, settings)], settings)
+    columns = as_columns([run_front_ends(excerpts, settings)], settings)
+    return pa.Table.from_arrays(list(columns.values()), list(columns))
 
 
 def run_front_ends(
@@ -84,26 +85,26 @@ def run_front_ends(
     return FrameValues(numbers, values, codes)
 
 
-def as_table(
+def as_columns(
     parts: Sequence[FrameValues], settings: Settings, front_ends: tuple[FrontEnd, ...] | None = None
-) -> pa.Table:
+) -> dict[str, pa.Array]:
     """What ``run_front_ends`` gave, as the columns ``time_s``, the front ends' and ``status``."""
     numbers, values, codes = (
         parts[0] if len(parts) == 1 else map(np.hstack, zip(*parts, strict=True))
     )
     times = as_arrow(frame_times(settings, numbers))
     columns = [times, *nullable_rows(values), _STATUS_NAMES.take(as_arrow(codes))]
-    return pa.Table.from_arrays(columns, schema=_layout(settings, front_ends).schema)
+    names = [TIME.name, *_layout(settings, front_ends).names, STATUS.name]
+    return dict(zip(names, columns, strict=True))
 
 
 class _Layout:
-    """The schema of some front ends' table, and the row of the array of values for each name."""
+    """The names of some front ends' columns, and the row that each has in the array of values."""
 
     def __init__(self, settings: Settings, front_ends: tuple[FrontEnd, ...] | None) -> None:
         self.front_ends = front_ends_for(settings) if front_ends is None else front_ends
         self.needs_chunk = any(front_end.needs_chunk for front_end in self.front_ends)
-        self.schema = arrow_schema(measured_columns(settings, self.front_ends))
-        self.names = [field.name for field in self.schema if field.type == pa.float32()]
+        self.names = [c.name for one in self.front_ends for c in one.columns(settings)]
         self._rows: dict[tuple[str, ...], np.ndarray] = {}
 
     def rows(self, names: tuple[str, ...]) -> np.ndarray:

@@ -178,7 +178,7 @@ def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
 
 def _preset_for(changes: dict[str, Any]) -> str:
     """MFCCs alone have the frames of paper 2. Beside other features they must share theirs."""
-    kinds = Settings(features=changes.get("features", Settings.features)).features
+    kinds = Settings(features=changes["features"]).features if "features" in changes else ()
     if kinds == ("mfcc",):
         return "paper2-mfcc"
     if "mfcc" in kinds and not {"window", "window_s", "hop_s"} <= changes.keys():

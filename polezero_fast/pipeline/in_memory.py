@@ -15,7 +15,7 @@ from polezero_fast.features.ceilings import for_excerpt
 from polezero_fast.features.columns import arrow_schema
 from polezero_fast.features.frames import blocks, whole_excerpt
 from polezero_fast.features.kinds import measured_columns
-from polezero_fast.features.measure import measure
+from polezero_fast.features.measure import as_columns, run_front_ends
 from polezero_fast.features.settings import Settings
 from polezero_fast.store.files import METADATA_KEY
 from polezero_fast.store.schemas import IDENTITY
@@ -45,10 +45,10 @@ def extract(
     chosen = Settings.of(preset, **settings)
     whole = whole_excerpt(samples, sample_rate, chosen)
     chosen = for_excerpt(whole, chosen)
-    table = measure([replace(whole, frames=run) for run in blocks(chosen, whole.frames)], chosen)
-    schema = _schema(chosen)
-    nulls = [pa.nulls(len(table), column.type) for column in IDENTITY]
-    return pa.Table.from_arrays([*nulls, *table.columns], schema=schema)
+    excerpts = [replace(whole, frames=run) for run in blocks(chosen, whole.frames)]
+    measured = as_columns([run_front_ends(excerpts, chosen)], chosen)
+    nulls = [pa.nulls(len(whole.frames), column.type) for column in IDENTITY]
+    return pa.Table.from_arrays([*nulls, *measured.values()], schema=_schema(chosen))
 
 
 @lru_cache(maxsize=8)

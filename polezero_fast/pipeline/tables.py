@@ -11,7 +11,7 @@ import pyarrow as pa
 from polezero_fast.corpus.recording import Recording
 from polezero_fast.features.arrow import number_array, text_array
 from polezero_fast.features.frames import Excerpt, block_frames, frames_within
-from polezero_fast.features.measure import FrameValues, as_table, run_front_ends
+from polezero_fast.features.measure import FrameValues, as_columns, run_front_ends
 from polezero_fast.features.quality.chunks import AudioChunk
 from polezero_fast.features.resonances.murmurs import MurmurPool
 from polezero_fast.features.settings import Settings
@@ -88,8 +88,7 @@ class FrameTable:
         if has_murmurs:
             rows = [middle[len(middle) // 2] for middle in middles]
             columns |= murmur_columns(pool.murmurs() if pool else None, settings, rows, self.frames)
-        measured = as_table(parts, settings, front_ends)
-        columns |= zip(measured.schema.names, measured.columns, strict=True)
+        columns |= as_columns(parts, settings, front_ends)
         for name, ours in job.carried:
             cells = [recording.columns.get(name) for recording in self._recordings]
             columns[ours] = _repeated(cells, lengths, pa.string())

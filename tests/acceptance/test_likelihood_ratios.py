@@ -219,3 +219,13 @@ def test_a_corpus_gives_a_model_for_an_interview_against_a_call(librispeech, cha
     assert other.reasons == []
     assert other.log10_lr < 0
     assert "bandwidth" in pz.compare(tmp_path / "case.pz", questioned, stranger).reasons[0]
+
+
+def test_a_dataset_for_the_model_gives_the_ratios_of_its_audio(model, men, tmp_path):
+    own = trials.copies(men[:40], tmp_path / "audio")
+    own = [replace(r, speaker=f"{r.speaker}/{r.columns['session']}") for r in own]
+    expected = pz.score_corpora(model, own, own)
+    assert expected["log10_lr"].null_count < 0.5 * len(expected)
+    pz.extract_corpus(own, tmp_path / "set", for_model=model)
+    shutil.rmtree(tmp_path / "audio")
+    assert pz.score_corpora(model, tmp_path / "set", tmp_path / "set").equals(expected)
