@@ -77,21 +77,21 @@ class FrameTable:
             "segment_end_s": [s.end_s if s.number or s.label else None for s in segments],
         }
         columns = {c.name: _repeated(identities[c.name], lengths, c.type) for c in IDENTITY}
-        for name, column in CONTEXT.items() if job.describes_tokens else ():
-            columns[column.name] = _repeated(
-                [getattr(s, name) for s in segments], lengths, column.type
-            )
         has_murmurs = job.describes_tokens and settings.detects
         middles = _middle_rows(self._stretches, settings) if has_murmurs else []
         pool = MurmurPool(middles, settings) if middles else None
         parts = self._measured or [run_front_ends(self._waiting, settings, front_ends, pool)]
-        if has_murmurs:
-            rows = [middle[len(middle) // 2] for middle in middles]
-            columns |= murmur_columns(pool.murmurs() if pool else None, settings, rows, self.frames)
         columns |= as_columns(parts, settings, front_ends)
         for name, ours in job.carried:
             cells = [recording.columns.get(name) for recording in self._recordings]
             columns[ours] = _repeated(cells, lengths, pa.string())
+        for name, column in CONTEXT.items() if job.describes_tokens else ():
+            columns[column.name] = _repeated(
+                [getattr(s, name) for s in segments], lengths, column.type
+            )
+        if has_murmurs:
+            rows = [middle[len(middle) // 2] for middle in middles]
+            columns |= murmur_columns(pool.murmurs() if pool else None, settings, rows, self.frames)
         return pa.Table.from_arrays(list(columns.values()), list(columns))
 
 

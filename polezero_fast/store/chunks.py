@@ -52,7 +52,7 @@ class ChunkRow(NamedTuple):
 
 
 def with_chunk_columns(frames: pa.Table, chunks: Sequence[ChunkRow]) -> pa.Table:
-    """The frames with the ``CHUNK_COLUMNS`` before their own. A chunk with no frame is left out."""
+    """The frames with the ``CHUNK_COLUMNS`` after their own. A chunk with no frame is left out."""
     placed = {chunk.row: _cells(chunk.quality) for chunk in chunks if chunk.row is not None}
     cells = placed.values()
     columns = [
@@ -62,9 +62,7 @@ def with_chunk_columns(frames: pa.Table, chunks: Sequence[ChunkRow]) -> pa.Table
         list_array([c.get(name, np.empty(0)) for c in cells], kind) for name, kind, *_ in _LISTS
     ]
     table = pa.Table.from_arrays(columns, schema=arrow_schema(CHUNK_COLUMNS))
-    numbers, time = range(frames.num_columns), frames.schema.get_field_index("time_s")
-    before, measured = frames.select(numbers[:time]), frames.select(numbers[time:])
-    return side_by_side(before, on_rows(table, list(placed), len(frames)), measured)
+    return side_by_side(frames, on_rows(table, list(placed), len(frames)))
 
 
 def qualities_in(table: pa.Table) -> Iterator[tuple[str, Quality]]:

@@ -71,7 +71,7 @@ def published() -> dict[str, str]:
     from polezero_fast.features.kinds import measured_columns  # writing scores needs none of it
 
     settings = Settings(features=KINDS, auto_ceiling=True)
-    features = [*IDENTITY, *token_columns(settings), *CHUNK_COLUMNS, *measured_columns(settings)]
+    features = [*IDENTITY, *measured_columns(settings), *token_columns(settings), *CHUNK_COLUMNS]
     tables = {
         "features": ("dataset", features),
         "problems": ("dataset", PROBLEMS),

@@ -77,7 +77,12 @@ def test_pandas_polars_and_duckdb_read_a_dataset_as_it_is(corpus, undisturbed, t
 def test_the_command_gives_what_the_python_call_gives(corpus, undisturbed):
     in_memory = pz.extract(*soundfile.read(corpus / "05.wav")).to_pandas()
     from_file = undisturbed[undisturbed.recording == "05"].reset_index(drop=True)
-    assert from_file.loc[:, "time_s":].equals(in_memory.loc[:, "time_s":])
+    assert from_file.loc[:, "time_s":"status"].equals(in_memory.loc[:, "time_s":])
+    assert list(from_file)[: in_memory.shape[1]] == list(in_memory)
+    assert {name.split("_")[0] for name in from_file if name not in in_memory} == {
+        "token",
+        "murmur",
+    }
 
 
 @pytest.mark.parametrize("jobs", [2, 5])
